@@ -1,0 +1,1 @@
+"""Monte Carlo samplers, and the analysis of their errors."""

@@ -1,0 +1,149 @@
+"""What a kind of study gives the sweep layer.
+
+A `Study` object is one calculation at one size, for one pair. The sweep layer makes one for each size and
+pair of a workflow's table, and hands it points on the remaining axes. A point's values follow from the
+settings and its own coordinates, never from its position or its neighbours.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from uqsweep.studies.settings import Count, Settings, Whole
+
+Floats = NDArray[np.float64]
+Axes = Mapping[str, Floats]  # beta, h, J and any of the kind's own: sorted, and of any lengths
+Points = Mapping[str, Floats]  # the same names, with one entry per point
+Point = Mapping[str, float]
+Values = Mapping[str, ArrayLike]  # by variable: points first, then inner axes. One left out stays NaN
+Record = dict[str, NDArray[Any]]  # numeric arrays of any shape
+
+
+class Variable(NamedTuple):
+    long_name: str
+    definition: str
+    dtype: str = "float64"  # or int64, bool
+    inner: tuple[str, ...] = ()  # dimensions beyond the grid's, from `Study.inner_axes`
+
+
+class Coordinate(NamedTuple):
+    """A label of what was computed. `dims` may begin with pair and size, which `values` leaves out."""
+
+    long_name: str
+    dims: tuple[str, ...]
+    values: ArrayLike
+
+
+class Study(Settings):
+    seed: Whole = 0
+    size: Count | None = None
+
+    # Whether the values depend on the seed.
+    random: ClassVar[bool] = False
+    # Axes that a table may add to the grid, with their long names.
+    own_axes: ClassVar[Mapping[str, str]] = {}
+    # Settings that `by_size` may change, and that may differ between a store's points.
+    run_settings: ClassVar[tuple[str, ...]] = ()
+    # Changes (old, new) that refine stored results instead of invalidating them.
+    refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {}
+
+    @abstractmethod
+    def variables(self) -> Mapping[str, Variable]:
+        """What is stored for each point, besides `status`."""
+
+    def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
+        """Labels beside the axes. They need no user's module."""
+        return {}
+
+    def inner_axes(self) -> Mapping[str, Coordinate]:
+        """The sorted axes along which one point has many values."""
+        return {}
+
+    def check(self, axes: Axes) -> None:
+        """Raise InputError, quickly, if some point of this grid can't be computed."""
+
+    def describe(self) -> str:
+        """What is computed, in a line for `plan`."""
+        return ""
+
+    def advice(self, axes: Axes) -> Sequence[str]:
+        """What users should know before the run."""
+        return ()
+
+    def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
+        """What users should know about finished points: each message, with how many points it concerns."""
+        return {}
+
+    @abstractmethod
+    def seconds(self, points: Points) -> ArrayLike:
+        """The estimated CPU time of a point: one number, or one for each."""
+
+    def memory(self) -> float:
+        """The estimated bytes that a worker needs for one point."""
+        return 0
+
+
+class BlockStudy(Study):
+    """A study whose points are computed directly, many at a time."""
+
+    @abstractmethod
+    def compute(self, points: Points) -> Values: ...
+
+
+class Job(Protocol):
+    """A resumable simulation: a small frozen dataclass that is sent to a worker."""
+
+    @property
+    def key(self) -> str:
+        """Names the random stream: parameters, seed and sampler version. In one run, one job has it."""
+
+    @property
+    def seconds(self) -> float:
+        """The estimated CPU time."""
+
+    def finished(self, record: Record) -> bool:
+        """Whether `record`, stored under this key, is exactly what this job would end with."""
+
+    def advance(self, record: Record | None, seconds: float) -> Record:
+        """Work until finished, or for about `seconds`. Where it pauses changes no bit of the result.
+
+        `record` is a checkpoint, or the end of another job with this key. One that can't be continued is
+        ignored. The caller's record is left as it is.
+        """
+
+
+Recipe = Generator[Sequence[Job], Sequence[Record], Values]
+
+
+class RecordStudy(Study):
+    """A study whose points are derived from the records of simulations."""
+
+    random: ClassVar[bool] = True
+
+    @abstractmethod
+    def recipe(self, point: Point) -> Recipe:
+        """Yield jobs and receive their records, as often as needed, then return the point's values.
+
+        This runs in the driver, so heavy work belongs in the jobs.
+        """
+
+    def record_bytes(self) -> float:
+        """The estimated disk space of one point's records."""
+        return 0
+
+
+def follow(recipe: Recipe) -> Values:
+    """Carry out a recipe in this process, with no store."""
+    records: dict[str, Record] = {}
+    try:
+        jobs = next(recipe)
+        while True:
+            for job in jobs:
+                while job.key not in records or not job.finished(records[job.key]):
+                    records[job.key] = job.advance(records.get(job.key), 30.0)
+            jobs = recipe.send([records[job.key] for job in jobs])
+    except StopIteration as end:
+        return end.value
