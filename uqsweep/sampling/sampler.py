@@ -9,7 +9,7 @@ State = dict[str, NDArray[Any]]  # spins, generator and counters: all that the n
 
 
 class System(NamedTuple):
-    """The periodic Ising lattice of side `size`, or with dimension 0 the Curie-Weiss model on `size` spins."""
+    """The periodic Ising lattice of side `size`; dimension 0 is Curie-Weiss on `size` spins."""
 
     dimension: int
     size: int
