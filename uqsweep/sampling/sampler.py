@@ -1,24 +1,21 @@
-"""What every Monte Carlo algorithm offers."""
+"""What every Monte Carlo algorithm offers, and the choice among them."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-State = dict[str, NDArray[Any]]  # spins, generator and counters: all that the next sweep depends on
+from uqsweep.errors import InputError, unknown
+from uqsweep.sampling.curie_weiss import CurieWeiss
+from uqsweep.sampling.metropolis import Metropolis
+from uqsweep.sampling.system import State, System
 
+__all__ = ["ALGORITHMS", "Sampler", "State", "System", "make_sampler"]
 
-class System(NamedTuple):
-    """The periodic Ising lattice of side `size`; dimension 0 is Curie-Weiss on `size` spins."""
-
-    dimension: int
-    size: int
-    K: float
-    B: float
-
-    @property
-    def n_spins(self) -> int:
-        return self.size ** max(self.dimension, 1)
+ALGORITHMS = ("metropolis", "wolff")
+MAX_SPINS = 2**28
+MAX_REPLICAS = 2**16
+MAX_MEMORY = 2**34
 
 
 class Sampler(Protocol):
@@ -44,3 +41,29 @@ class Sampler(Protocol):
         Fills them with Σσ and Σσσ (0 for Curie-Weiss) after each sweep, and returns the number of spins
         that were flipped. Splitting a run into more calls changes no bit.
         """
+
+
+def make_sampler(system: System, replicas: int, algorithm: str) -> Sampler:
+    """The sampler for `system`. Nothing is allocated or compiled until it starts."""
+    if algorithm not in ALGORITHMS:
+        raise InputError(unknown("algorithm", algorithm, ALGORITHMS), "algorithm")
+    if system.size < 2:
+        raise InputError(f"a simulation needs a size of at least 2, not {system.size}", "size")
+    if system.n_spins > MAX_SPINS:
+        raise InputError(f"{system.n_spins:,} spins are past the limit of {MAX_SPINS:,}", "size")
+    if not 1 <= replicas <= MAX_REPLICAS:
+        raise InputError(f"must be from 1 to {MAX_REPLICAS:,}, not {replicas:,}", "replicas")
+    if not abs(system.K) + abs(system.B) < 1e100:
+        raise InputError(f"βJ = {system.K} and βh = {system.B} must be below 1e100 in size", "beta")
+
+    sampler: Sampler
+    if algorithm == "wolff":
+        raise InputError("not available", "algorithm")
+    sampler = Metropolis(system, replicas) if system.dimension else CurieWeiss(system, replicas)
+    if sampler.memory > MAX_MEMORY:
+        raise InputError(
+            f"{replicas:,} replicas of {system.n_spins:,} spins need {sampler.memory / 2**30:.0f} GiB, "
+            f"past the limit of {MAX_MEMORY // 2**30} GiB",
+            "replicas",
+        )
+    return sampler

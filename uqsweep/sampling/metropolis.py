@@ -1,0 +1,114 @@
+"""The Metropolis sampler for Ising lattices."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqsweep.jit import kernel
+from uqsweep.sampling.acceptance import Rule, make_rule
+from uqsweep.sampling.generator import seed_streams
+from uqsweep.sampling.layout import choose_tiling, lay_out
+from uqsweep.sampling.starts import starting_spins
+from uqsweep.sampling.sweep import sweep_batch
+from uqsweep.sampling.system import State, System
+from uqsweep.sampling.vectors import LANES, WORDS, aligned
+
+
+class Metropolis:
+    """Damped single-spin flips in a fixed order, and after each sweep a chance to reverse all spins."""
+
+    version = 1
+    warm_up = 0
+
+    def __init__(self, system: System, replicas: int) -> None:
+        self.system = system
+        self.replicas = replicas
+        self.tiling = choose_tiling(system.dimension, system.size, replicas)
+
+    @property
+    def seconds_per_sweep(self) -> float:
+        return 15e-9 * self.tiling.work(self.replicas)
+
+    @property
+    def memory(self) -> int:
+        spins = self.tiling.batches(self.replicas) * self.tiling.padded_cells * LANES // 8
+        return spins + 96 * self.tiling.cells + 96 * self.tiling.ghosts + 8 * self.system.n_spins
+
+    @cached_property
+    def _rule(self) -> Rule:
+        return make_rule(self.system.dimension, self.system.K, self.system.B)
+
+    def start(self, seed: np.random.SeedSequence) -> State:
+        source = np.random.Generator(np.random.SFC64(seed))
+        layout, batches = lay_out(self.tiling), self.tiling.batches(self.replicas)
+        spins = aligned(np.zeros((batches, self.tiling.padded_cells, WORDS), np.uint64))
+        first = 0
+        for block in starting_spins(self.system, self.replicas, source):
+            _pack(block, first, self.tiling.width, *layout[1:3], layout.cell_sites, layout.tile_sites, spins)
+            first += len(block)
+        return {
+            "spins": spins,
+            "reversed": np.zeros((batches, LANES // 8), np.uint8),
+            "generator": seed_streams(source, batches),
+            # The spent lanes, which at first are all of them, and then the verdicts.
+            "reserve": np.full((batches, 1 + len(self._rule.signs), WORDS), 2**64 - 1, np.uint64),
+        }
+
+    def advance(self, state: State, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
+        state["spins"] = aligned(state["spins"])
+        tables = lay_out(self.tiling)[:6]
+        return sum(
+            sweep_batch(
+                state["spins"][batch],
+                state["reversed"][batch],
+                state["generator"][batch],
+                state["reserve"][batch],
+                *tables,
+                *self._rule,
+                float(self.system.B),
+                self.system.n_spins,
+                self.tiling.width // 8,
+                first,
+                magnetization,
+                bonds,
+            )
+            for batch, first in enumerate(range(0, self.replicas, self.tiling.batch))
+        )
+
+    def spins(self, state: State) -> NDArray[np.int8]:
+        """The configurations, as ±1 by replica and lattice coordinates."""
+        layout, tiling = lay_out(self.tiling), self.tiling
+        vectors = state["spins"][:, layout.cells].view(np.uint8) ^ state["reversed"][:, None]
+        bits = np.unpackbits(vectors, axis=-1, bitorder="little").reshape(
+            -1, tiling.cells, tiling.batch, tiling.width
+        )
+        cell, tile = np.nonzero(
+            layout.active[:, None] >> np.arange(len(layout.tile_sites), dtype=np.uint64) & 1
+        )
+        up = np.empty((self.replicas, self.system.n_spins), np.int8)
+        by_replica = bits.swapaxes(1, 2).reshape(-1, tiling.cells, tiling.width)
+        up[:, layout.cell_sites[cell] + layout.tile_sites[tile]] = by_replica[: self.replicas, cell, tile]
+        return (2 * up - 1).reshape(-1, *[self.system.size] * self.system.dimension)
+
+
+@kernel
+def _pack(
+    block: NDArray[np.bool_],
+    first: int,
+    width: int,
+    cells: NDArray[np.uint32],
+    active: NDArray[np.uint64],
+    cell_sites: NDArray[np.int64],
+    tile_sites: NDArray[np.int64],
+    spins: NDArray[np.uint64],
+) -> None:
+    """Write the configurations of the replicas from `first` on into their lanes."""
+    for replica in range(len(block)):
+        batch, lane = divmod((first + replica) * width, LANES)
+        for index in range(len(cells)):
+            bits = 0
+            for tile in range(len(tile_sites)):
+                if np.int64(active[index]) >> tile & 1:
+                    bits |= np.int64(block[replica, cell_sites[index] + tile_sites[tile]]) << tile
+            spins[batch, cells[index], lane // 64] |= np.uint64(bits << lane % 64)

@@ -1,0 +1,190 @@
+"""The bit-sliced Metropolis sweep of one batch of replicas."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
+
+from uqsweep.jit import kernel
+from uqsweep.sampling.acceptance import draw_verdicts, flips
+from uqsweep.sampling.generator import draw_into, load_streams, reverses, store_streams
+from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, load, repeat, store, total
+
+_BYTES = 8 * WORDS
+_CELLS_PER_TALLY = 10  # a byte holds the count of 10 cells × 8 lanes × 3 bonds
+
+
+@kernel
+def sweep_batch(
+    spins: NDArray[np.uint64],
+    reversed_: NDArray[np.uint8],
+    generator: NDArray[np.uint64],
+    reserves: NDArray[np.uint64],
+    strides: tuple[int, ...],
+    cells: NDArray[np.uint32],
+    active: NDArray[np.uint64],
+    cell_edges: NDArray[np.uint64],
+    copies: NDArray[np.uint64],
+    copy_edges: NDArray[np.uint64],
+    digits: NDArray[np.int64],
+    signs: tuple[int, ...],
+    B: float,
+    n_spins: int,
+    replica_bytes: int,
+    first: int,
+    magnetization: NDArray[np.int64],
+    bonds: NDArray[np.int64],
+) -> int:
+    """Advance the replicas from `first` on that share `spins`, fill their columns, and count the flips.
+
+    `reversed_` is a vector of the lanes whose spins are the opposite of what `spins` holds: a reversal of
+    a whole replica changes only that.
+    """
+    replicas = min(_BYTES // replica_bytes, magnetization.shape[1] - first)
+    counts = np.empty((2, _BYTES), np.int32)
+    random = np.empty(_BYTES, np.uint64)
+    reversals = np.empty(_BYTES, np.uint8)
+    for byte in range(_BYTES):
+        reversals[byte] = 255 if byte < replicas * replica_bytes else 0
+    wanted = load(reversals, 0)
+
+    streams = load_streams(generator)
+    spent, reserve = _load_reserve(reserves, signs)
+    flipped = repeat(0)
+    for row in range(copy_edges[2]):
+        _copy(spins, copies, row)
+
+    for sweep in range(len(magnetization)):
+        reversal = load(reversed_, 0)
+        for phase in range(2):
+            for index in range(cell_edges[phase], cell_edges[phase + 1]):
+                verdicts, damped, streams, reserve, spent = draw_verdicts(streams, digits, reserve, spent)
+                flipped = _update(
+                    spins,
+                    cells[index],
+                    strides,
+                    reversal,
+                    signs,
+                    verdicts,
+                    damped,
+                    active[index],
+                    wanted,
+                    flipped,
+                )
+            for row in range(copy_edges[phase], copy_edges[phase + 1]):
+                _copy(spins, copies, row)
+
+        _count(spins, strides, cells, active, reversal, counts)
+        if replica_bytes > 1:
+            _gather(counts, replica_bytes)
+
+        # Reverse whole replicas by the heat-bath rule, since local flips don't leave a well.
+        if B == 0:
+            streams = draw_into(reversals, 0, streams)
+            for replica in range(_BYTES):
+                reversals[replica] = 255 if reversals[replica] & 1 else 0
+        else:
+            for index in range((replicas + WORDS - 1) // WORDS):
+                streams = draw_into(random, index, streams)
+            for replica in range(replicas):
+                gain = -2.0 * B * (2 * counts[0, replica] - n_spins)
+                reversals[replica] = 255 if reverses(gain, random[replica]) else 0
+        for replica in range(replicas):
+            column = np.uint64(first + replica)
+            M = 2 * counts[0, replica] - n_spins
+            magnetization[sweep, column] = -M if reversals[replica] else M
+            bonds[sweep, column] = len(strides) * n_spins - 2 * counts[1, replica]
+        if replica_bytes > 1:
+            for byte in range(_BYTES - 1, 0, -1):
+                reversals[byte] = reversals[byte // replica_bytes]
+        _reverse(reversed_, reversals, wanted)
+
+    store_streams(generator, streams)
+    _store_reserve(reserves, spent, reserve)
+    return total(flipped)
+
+
+@circuit
+def _update(
+    spins: Memory,
+    cell: Bits,
+    strides: list[Bits],
+    reversal: Bits,
+    signs: list[Bits],
+    verdicts: list[Bits],
+    damped: Bits,
+    active: Bits,
+    wanted: Bits,
+    flipped: Bits,
+) -> Bits:
+    neighbours = [spins[other] ^ reversal for stride in strides for other in (cell - stride, cell + stride)]
+    spin = spins[cell]
+    flip = flips(spin ^ reversal, neighbours, signs, verdicts, damped) & active
+    spins[cell] = spin ^ flip
+    return flipped + (flip & wanted).count_by_word()
+
+
+@circuit
+def _copy(spins: Memory, copies: Memory, row: Bits) -> None:
+    start = row * 6
+    target, source = copies.word(start), spins[copies.word(start + 1)]
+    ghost = spins[target]
+    for route in (2, 4):
+        ghost = copies.word(start + route + 1).choose(source.rotate(copies.word(start + route)), ghost)
+    spins[target] = ghost
+
+
+@register_jitable(forceinline=True)
+def _count(spins: Any, strides: Any, cells: Any, active: Any, reversal: Any, counts: Any) -> None:
+    """The up spins and the unlike bonds in each byte of the vectors."""
+    zero = repeat(0)
+    for index in range(2 * 4):
+        store(counts, index, zero)
+    for start in range(0, len(cells), _CELLS_PER_TALLY):
+        tallies = zero, zero
+        for index in range(np.uint64(start), np.uint64(min(start + _CELLS_PER_TALLY, len(cells)))):
+            tallies = _tally(spins, cells[index], strides, reversal, active[index], tallies)
+        _add_tallies(counts, tallies)
+
+
+@circuit
+def _tally(spins: Memory, cell: Bits, strides: list[Bits], reversal: Bits, active: Bits, tallies: Any) -> Any:
+    up, unlike = tallies
+    spin = spins[cell]
+    for stride in strides:
+        unlike += ((spin ^ spins[cell + stride]) & active).count_by_byte()
+    return up + ((spin ^ reversal) & active).count_by_byte(), unlike
+
+
+@circuit
+def _add_tallies(counts: Memory, tallies: list[Bits]) -> None:
+    for row, tally in enumerate(tallies):
+        counts.add_bytes(row, tally)
+
+
+@register_jitable
+def _gather(counts: NDArray[np.int32], replica_bytes: int) -> None:
+    """Turn counts by byte into counts by replica."""
+    for row in range(2):
+        for replica in range(_BYTES // replica_bytes):
+            count = 0
+            for byte in range(replica * replica_bytes, (replica + 1) * replica_bytes):
+                count += counts[row, byte]
+            counts[row, replica] = count
+
+
+@circuit
+def _reverse(reversed_: Memory, reversals: Memory, wanted: Bits) -> None:
+    reversed_[0] ^= reversals[0] & wanted
+
+
+@circuit
+def _load_reserve(memory: Memory, signs: list[Bits]) -> Any:
+    return memory[0], [memory[1 + index] for index in range(len(signs))]
+
+
+@circuit
+def _store_reserve(memory: Memory, spent: Bits, reserve: list[Bits]) -> None:
+    for index, bits in enumerate([spent, *reserve]):
+        memory[index] = bits

@@ -1,0 +1,231 @@
+"""512-bit vectors for Numba, and straight-line code on them.
+
+A vector is LLVM's `<8 x i64>`, which LLVM lowers to whatever the CPU has, with the same results.
+A `circuit` is a Python function that runs once, during compilation: each operation on its arguments emits
+an instruction. So it may use lists, loops and other functions freely, and none of them costs time later.
+"""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
+
+WORDS = 8
+LANES = 64 * WORDS
+
+_WORD = ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, WORDS)
+_BYTES = ir.VectorType(ir.IntType(8), 8 * WORDS)
+
+
+class _VectorType(types.Type):
+    pass
+
+
+_VECTOR_TYPE = _VectorType("vector")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+class Bits:
+    """A vector or a single 64-bit word, inside a circuit. A word that meets a vector is repeated."""
+
+    def __init__(self, builder: ir.IRBuilder, value: ir.Value) -> None:
+        self.builder = builder
+        self.value = value
+
+    def __and__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.and_, other)
+
+    def __or__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.or_, other)
+
+    def __xor__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.xor, other)
+
+    def __add__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.add, other)
+
+    def __sub__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.sub, other)
+
+    def __mul__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.mul, other)
+
+    def __lshift__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.shl, other)
+
+    def __rshift__(self, other: "Bits | int") -> "Bits":
+        return self._apply(self.builder.lshr, other)
+
+    def __invert__(self) -> "Bits":
+        return self ^ -1
+
+    def choose(self, where_set: "Bits", where_clear: "Bits") -> "Bits":
+        mask = self.repeated()
+        return (mask & where_set) | (~mask & where_clear)
+
+    def rotate(self, left: "Bits | int") -> "Bits":
+        """Each word rotated by itself."""
+        return self._apply(lambda bits, by: self._call("llvm.fshl.v8i64", _VECTOR, bits, bits, by), left)
+
+    def any(self) -> "Bits":
+        differs = self.builder.icmp_unsigned("!=", self.value, _VECTOR(None))
+        packed = self.builder.bitcast(differs, ir.IntType(WORDS))
+        return Bits(self.builder, self.builder.zext(packed, _WORD))
+
+    def count_by_word(self) -> "Bits":
+        return Bits(self.builder, self._call("llvm.ctpop.v8i64", _VECTOR, self.value))
+
+    def count_by_byte(self) -> "Bits":
+        counts = self._call("llvm.ctpop.v64i8", _BYTES, self.builder.bitcast(self.value, _BYTES))
+        return Bits(self.builder, self.builder.bitcast(counts, _VECTOR))
+
+    def total(self) -> "Bits":
+        """The sum of the words."""
+        return Bits(self.builder, self._call("llvm.vector.reduce.add.v8i64", _WORD, self.value))
+
+    def repeated(self) -> "Bits":
+        if self.value.type == _VECTOR:
+            return self
+        first = self.builder.insert_element(_VECTOR(None), self.value, _WORD(0))
+        zeros = ir.VectorType(ir.IntType(32), WORDS)(None)
+        return Bits(self.builder, self.builder.shuffle_vector(first, first, zeros))
+
+    def _apply(self, operation: Callable[..., ir.Value], other: "Bits | int") -> "Bits":
+        left, right = self, other if isinstance(other, Bits) else Bits(self.builder, _WORD(other))
+        if left.value.type != right.value.type:
+            left, right = left.repeated(), right.repeated()
+        return Bits(self.builder, operation(left.value, right.value))
+
+    def _call(self, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
+        signature = ir.FunctionType(result, [value.type for value in values])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, signature, name), values)
+
+
+class Memory:
+    """A contiguous array inside a circuit. Indices count vectors, and are not checked."""
+
+    def __init__(self, builder: ir.IRBuilder, data: ir.Value) -> None:
+        self.builder = builder
+        self.data = data
+
+    def __getitem__(self, index: Bits | int) -> Bits:
+        return Bits(self.builder, self.builder.load(self._address(index, _VECTOR), align=8))
+
+    def __setitem__(self, index: Bits | int, bits: Bits) -> None:
+        self.builder.store(bits.value, self._address(index, _VECTOR), align=8)
+
+    def word(self, index: Bits | int) -> Bits:
+        """A single word. This index counts words."""
+        return Bits(self.builder, self.builder.load(self._address(index, _WORD)))
+
+    def add_bytes(self, row: int, bits: Bits) -> None:
+        """Add each byte of a vector to its column of an int32 array with 64 columns."""
+        wide = ir.VectorType(ir.IntType(32), _BYTES.count)
+        address = self._address(row, wide)
+        terms = self.builder.zext(self.builder.bitcast(bits.value, _BYTES), wide)
+        self.builder.store(self.builder.add(self.builder.load(address, align=4), terms), address, align=4)
+
+    def _address(self, index: Bits | int, item: ir.Type) -> ir.Value:
+        offset = index.value if isinstance(index, Bits) else _WORD(index)
+        return self.builder.gep(self.builder.bitcast(self.data, item.as_pointer()), [offset])
+
+
+def circuit(function: Callable[..., Any]) -> Any:
+    """Make `function` callable from kernels, which inline it.
+
+    Integers and vectors arrive as `Bits`, arrays as `Memory`, and tuples as lists. It returns `Bits`,
+    sequences of them, or nothing.
+    """
+
+    def trace(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], values: Sequence[Any]) -> Any:
+        return function(*(_wrap(context, builder, *each) for each in zip(kinds, values, strict=True)))
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[Any]) -> ir.Value:
+        return _unwrap(context, builder, trace(context, builder, signature.args, values))
+
+    def resolve(_: Any, *kinds: Any) -> Any:
+        # A rehearsal in a scratch module reveals the type of the result.
+        from numba.core.registry import cpu_target
+
+        context = cpu_target.target_context
+        signature = ir.FunctionType(ir.VoidType(), [context.get_value_type(kind) for kind in kinds])
+        scratch = ir.Function(ir.Module(), signature, "scratch")
+        result = trace(context, ir.IRBuilder(scratch.append_basic_block()), kinds, scratch.args)
+        return _type_of(result)(*kinds), generate
+
+    first = inspect.Parameter("_", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    resolve.__signature__ = inspect.Signature([first, *inspect.signature(function).parameters.values()])  # type: ignore[attr-defined]
+    resolve.__name__ = function.__name__
+    return intrinsic(resolve)
+
+
+def _wrap(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> Any:
+    if isinstance(kind, types.BaseTuple):
+        items = cgutils.unpack_tuple(builder, value, len(kind))
+        return [_wrap(context, builder, *each) for each in zip(kind, items, strict=True)]
+    if isinstance(kind, types.Array):
+        if kind.layout != "C":
+            raise TypeError("a circuit needs contiguous arrays")
+        return Memory(builder, context.make_array(kind)(context, builder, value).data)
+    if isinstance(kind, types.Integer):
+        value = context.cast(builder, value, kind, types.int64)
+    return Bits(builder, value)
+
+
+def _type_of(result: Any) -> Any:
+    if result is None:
+        return types.none
+    if isinstance(result, Bits):
+        return _VECTOR_TYPE if result.value.type == _VECTOR else types.int64
+    return types.Tuple([_type_of(item) for item in result])
+
+
+def _unwrap(context: Any, builder: ir.IRBuilder, result: Any) -> ir.Value:
+    if result is None:
+        return context.get_dummy_value()
+    if isinstance(result, Bits):
+        return result.value
+    return context.make_tuple(builder, _type_of(result), [_unwrap(context, builder, item) for item in result])
+
+
+@circuit
+def load(memory: Memory, index: Bits) -> Bits:
+    return memory[index]
+
+
+@circuit
+def store(memory: Memory, index: Bits, bits: Bits) -> None:
+    memory[index] = bits
+
+
+@circuit
+def repeat(word: Bits) -> Bits:
+    return word.repeated()
+
+
+@circuit
+def total(bits: Bits) -> Bits:
+    return bits.total()
+
+
+def aligned(array: NDArray[Any]) -> NDArray[Any]:
+    """`array` itself if it is writable and starts on a cache line, else such a copy."""
+    if array.flags.carray and array.ctypes.data % 64 == 0:
+        return array
+    raw = np.empty(array.nbytes + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    copy = raw[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
