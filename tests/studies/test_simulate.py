@@ -1,0 +1,163 @@
+"""The simulate study against exact values."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+from z_scores import exact, miscalibrated, simulate, z_scores
+
+from uqsweep.errors import InputError
+from uqsweep.sampling import chain
+from uqsweep.studies.simulate import Simulate
+from uqsweep.studies.thermodynamics import OBSERVABLES
+
+REFERENCE = Path(__file__).parents[1] / "reference"
+SAMPLERS = {
+    "metropolis": {"model": "ising_2d", "size": 4},
+    "curie_weiss": {"model": "curie_weiss", "size": 30},
+}
+
+
+def rows(name):
+    with (REFERENCE / name).open() as file:
+        return [{k: v if k == "model" else float(v) for k, v in row.items()} for row in csv.DictReader(file)]
+
+
+def scores(sampler, replicas):
+    settings = SAMPLERS[sampler]
+    points = [(beta, h) for beta in np.linspace(0.2, 0.55, 50).tolist() for h in (0.0, 0.05, -0.2)]
+    results = [simulate(*point, replicas=replicas, sweeps=2**14 // replicas, **settings) for point in points]
+    assert sum(each["converged"] for each in results) > 120
+    return z_scores(results, [exact(settings["model"], settings["size"], *point) for point in points])
+
+
+@pytest.mark.parametrize("replicas", [1, 8, 64])
+@pytest.mark.parametrize("sampler", SAMPLERS)
+def test_errors_are_calibrated(sampler, replicas):
+    assert not miscalibrated(scores(sampler, replicas))
+
+
+def test_a_sampler_that_is_one_per_cent_too_cold_fails_the_calibration(monkeypatch):
+    honest = chain.make_sampler
+    monkeypatch.setattr(
+        chain, "make_sampler", lambda system, *rest: honest(system._replace(K=1.01 * system.K), *rest)
+    )
+    assert "energy" in miscalibrated(scores("metropolis", 8))
+
+
+def test_replicas_that_share_their_random_numbers_fail_the_calibration(monkeypatch):
+    add = chain.Tally.add
+    monkeypatch.setattr(
+        chain.Tally, "add", lambda tally, *data: add(tally, *(x[:, ::2].repeat(2, 1) for x in data))
+    )
+    assert "energy" in miscalibrated(scores("metropolis", 64))
+
+
+@pytest.mark.parametrize(
+    "row", rows("observables_finite.csv"), ids=lambda row: "{model}-{size:g}-{beta}-{h}".format(**row)
+)
+def test_default_runs_match_the_finite_systems(row):
+    found = simulate(row["beta"], row["h"], row["J"], model=row["model"], size=row["size"])
+    assert found["converged"]
+    for name in OBSERVABLES.keys() & row.keys():
+        assert abs(found[name] - row[name]) <= 4.5 * found[f"{name}_err"] + 1e-11, name
+
+
+@pytest.mark.parametrize("row", [row for row in rows("square_zero_field.csv") if row["size"] == 16])
+def test_default_runs_match_the_torus(row):
+    found = simulate(row["beta"], model="ising_2d", size=16)
+    assert found["converged"]
+    assert found["ess"] >= 4000
+    assert found["magnetization"] == found["magnetization_err"] == 0
+    for name in ("energy", "specific_heat"):
+        assert abs(found[name] - row[name]) < 4 * found[f"{name}_err"]
+
+
+@pytest.mark.parametrize(
+    ("model", "size", "beta", "h"),
+    [
+        ("ising_2d", 4, 1.8, 0),
+        ("ising_2d", 4, 1000, -1),
+        ("ising_2d", 4, 2.0, 0.2),  # the other well, of weight 3e-6, makes most of the susceptibility
+        ("ising_1d", 16, 4.0, 0),
+        ("ising_3d", 2, 1.2, 0),
+        ("curie_weiss", 20, 7, 0),
+    ],
+)
+def test_a_frozen_chain_has_errors_that_cover_the_excitations_it_missed(model, size, beta, h):
+    truth = exact(model, size, beta, h)
+    for seed in range(5):
+        found = simulate(beta, h, model=model, size=size, sweeps=500, replicas=8, seed=seed)
+        for name in truth.keys() - ({"magnetization"} if h == 0 else set()):
+            assert abs(found[name] - truth[name]) < 4 * found[f"{name}_err"], name
+
+
+def test_a_frozen_default_run_converges_soon():
+    found = simulate(5.0, model="ising_2d", size=32)
+    assert found["converged"]
+    assert found["sweeps_done"] < 10_000
+
+
+def test_precision_is_met_without_much_excess():
+    found = simulate(0.4, model="ising_2d", size=8, precision={"abs_magnetization": 2e-4})
+    assert found["converged"]
+    assert 1.2e-4 < found["abs_magnetization_err"] <= 2e-4
+
+
+@pytest.mark.parametrize(
+    ("settings", "remark"),
+    [
+        ({"size": 32, "sweeps": 200}, "too short.*raise sweeps"),
+        ({"size": 8, "precision": {"energy": 1e-6}, "max_sweeps": 5000}, "precision: raise max_sweeps"),
+        ({"size": 8, "sweeps": 2000, "burn_in": 0}, "burn_in"),
+        ({"size": 96, "max_sweeps": 4000}, "wolff"),
+        ({"size": 8, "sweeps": 1, "replicas": 1}, "too short"),
+    ],
+)
+def test_an_unconverged_run_says_what_to_change(settings, remark):
+    found = simulate(0.44, model="ising_2d", **settings)
+    assert not found["converged"]
+    points = {"beta": np.array([0.44]), "h": np.zeros(1), "J": np.ones(1)}
+    remarks = Simulate(model="ising_2d", **settings).remarks(
+        points, {k: np.array([v]) for k, v in found.items()}
+    )
+    assert any(re.search(remark, message) for message in remarks)
+
+
+def test_wolff_is_advised_near_the_critical_point_of_a_large_lattice():
+    def advised(size, beta, h=0.0, J=1.0):
+        axes = {"beta": np.array([beta]), "h": np.array([h]), "J": np.array([J])}
+        return bool(Simulate(model="ising_2d", size=size).advice(axes))
+
+    assert advised(128, 0.44)
+    assert not any([advised(8, 0.44), advised(128, 0.3), advised(128, 0.44, h=0.1), advised(128, 0.44, J=-1)])
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ({"model": "ising2d"}, "did you mean 'ising_2d'"),
+        ({"model": "mean_field_2d"}, "exact"),
+        ({"size": None}, "size of 2"),
+        ({"precision": 1e-3}, "name the variable"),
+        ({"precision": {"bnder": 1e-3}}, "did you mean 'binder'"),
+        ({"precision": {"binder": 0}}, "greater than 0"),
+        ({"precision": {"binder": 1}, "sweeps": 10}, "use max_sweeps"),
+        ({"sweeps": 100, "burn_in": 50, "max_sweeps": 120}, "at least 150"),
+        ({"size": 10**6}, "limit"),
+    ],
+)
+def test_bad_settings_are_refused(settings, reason):
+    with pytest.raises((InputError, ValidationError), match=reason):
+        Simulate(**{"model": "ising_2d", "size": 8} | settings).check(
+            dict.fromkeys(("beta", "h", "J"), np.ones(1))
+        )
+
+
+def test_settings_round_trip_and_every_variable_is_filled():
+    study = Simulate(model=" Curie_Weiss", size=9, max_sweeps=1e4, precision={"energy": 1, "binder": 0.1})
+    assert Simulate(**study.model_dump(mode="json")) == study
+    assert simulate(0.5, **study.model_dump()).keys() == study.variables().keys()

@@ -1,0 +1,124 @@
+"""Histograms of one integer statistic, by block, with the sums of |m|, m² and m⁴ in each bin.
+
+While a chain runs they have fine bins, which double in width whenever the samples outgrow them. At the end
+the bins are shared out among a few nodes by Lagrange interpolation. A sum over the nodes then gives the sum
+over the samples of any function that is smooth between nodes, whatever the shape of the distribution.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqsweep.jit import kernel
+from uqsweep.sampling.moments import Floats, Integers, bin_length, merge_pairs
+from uqsweep.sampling.records import Statistic
+from uqsweep.sampling.sampler import System
+
+BLOCKS, BINS, NODES = 32, 512, 24
+ORDER = 6  # the nodes that share a bin: sums of polynomials of lower degree are exact
+LOW, HIGH, SHIFT = range(3)
+NO_WINDOW = (2**62, -1, 0)
+
+
+def scale(statistic: Statistic, system: System) -> tuple[int, int]:
+    """The statistic's largest value, and the log₂ of its step."""
+    return (system.dimension * system.n_spins, 2) if statistic == "bond" else (system.n_spins, 1)
+
+
+def empty_histogram(statistic: Statistic, system: System, replicas: int) -> tuple[Floats, Integers]:
+    """Sums of shape (time spans, groups of replicas, bins, 4), and the window of the levels seen.
+
+    A level counts the statistic's steps down from its largest value. It falls in bin (level >> shift)
+    modulo the number of bins, so the window can grow either way.
+    """
+    spans = 1 if replicas >= BLOCKS else 2 * 2 ** ((BLOCKS - 1) // replicas).bit_length()
+    bins = min(BINS, 2 ** (scale(statistic, system)[0] // 2).bit_length())
+    return np.zeros((spans, min(replicas, BLOCKS), bins, 4)), np.array(NO_WINDOW)
+
+
+@kernel
+def _widen(sums: Floats, window: Integers, level: int) -> None:
+    """Stretch the window to hold `level`, merging bins as needed. `sums` is (blocks, bins, 4)."""
+    low, high, old = min(window[LOW], level), max(window[HIGH], level), window[SHIFT]
+    shift, mask = old, sums.shape[1] - 1
+    while (high >> shift) - (low >> shift) > mask:
+        shift += 1
+    if shift > old:
+        for block in sums:
+            before = block.copy()
+            block.fill(0.0)
+            for index in range(window[LOW] >> old, (window[HIGH] >> old) + 1):
+                for column in range(4):
+                    block[(index >> (shift - old)) & mask, column] += before[index & mask, column]
+    window[LOW], window[HIGH], window[SHIFT] = low, high, shift
+
+
+@kernel
+def add_to_histogram(
+    sums: Floats,
+    window: Integers,
+    done: int,
+    M: Integers,
+    bonds: Integers,
+    absolute: bool,
+    top: int,
+    log_step: int,
+) -> None:
+    """Add the samples that follow the first `done` sweeps. Splitting them between calls changes no bit."""
+    spans, groups, bins, _ = sums.shape
+    flat, length = sums.reshape(-1), bin_length(done, spans)
+    low, high, shift = window[LOW], window[HIGH], window[SHIFT]
+    for sweep in range(len(M)):
+        if done + sweep == spans * length:
+            if spans > 1:
+                merge_pairs(sums.reshape(spans, -1))
+            length *= 2
+        first = (done + sweep) // length * groups
+        for replica in range(M.shape[1]):
+            whole = abs(M[sweep, replica])
+            level = (top - (whole if absolute else bonds[sweep, replica])) >> log_step
+            if level < low or level > high:
+                _widen(sums.reshape(-1, bins, 4), window, level)
+                low, high, shift = window[LOW], window[HIGH], window[SHIFT]
+            at = np.uint64(4 * ((first + (replica & (BLOCKS - 1))) * bins + ((level >> shift) & (bins - 1))))
+            a = float(whole)
+            flat[at] += 1
+            flat[at + np.uint64(1)] += a
+            flat[at + np.uint64(2)] += a * a
+            flat[at + np.uint64(3)] += (a * a) * (a * a)
+
+
+@kernel
+def condense(
+    sums: Floats, window: Integers, sweeps: int, blocks: int, n_spins: int, top: int, log_step: int
+) -> tuple[Floats, NDArray[np.float32]]:
+    """The nodes and sums of a `Histogram` with at most `blocks` blocks."""
+    spans, groups, bins, _ = sums.shape
+    used = -(-sweeps // bin_length(sweeps, spans)) * groups
+    fine, blocks = sums.reshape(-1, bins, 4), min(blocks, used)
+    low, high, width = window[LOW] >> window[SHIFT], window[HIGH] >> window[SHIFT], 1 << window[SHIFT]
+    count = min(NODES, high - low + 1)
+    order, spacing = min(ORDER, count), max(1.0, (high - low) / max(count - 1, 1))
+    coarse, shares = np.zeros((blocks, count, 4)), np.empty(order)
+    for index in range(low, high + 1):
+        position = (high - index) / spacing
+        first = max(0, min(int(position) - ORDER // 2 + 1, count - order))
+        for i in range(order):
+            shares[i] = 1.0
+            for j in range(order):
+                if j != i:
+                    shares[i] *= (position - first - j) / (i - j)
+        for source in range(used):
+            block, cell = source * blocks // used, index & (bins - 1)
+            if fine[source, cell, 0]:
+                for i in range(order):
+                    for column in range(4):
+                        coarse[block, first + i, column] += shares[i] * fine[source, cell, column]
+    nodes, out = np.empty(count), np.empty((blocks, 4, count), np.float32)
+    for node in range(count):
+        nodes[node] = top - ((high - node * spacing) * width + (width - 1) / 2) * (1 << log_step)
+        for block in range(blocks):
+            unit = 1.0
+            for column in range(4):
+                out[block, column, node] = coarse[block, node, column] * unit
+                unit *= unit if column == 2 else 1 / n_spins
+    return nodes, out

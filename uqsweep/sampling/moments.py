@@ -1,0 +1,127 @@
+"""Sums of powers of the samples, by time bin and replica, in memory that does not grow with the run.
+
+A sample is described by three numbers:
+
+    a = |M|
+    x = the statistic that K multiplies: the bond sum, or M²/2N for Curie-Weiss
+    t = |M| tanh(B|M|), the mean of M given everything but its sign
+
+Using t in place of M averages over the sign exactly, so the less likely well has its right weight even if
+the chain never visits it. Powers are taken about the first sample, so variances lose no digits.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqsweep.jit import kernel
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+
+# Columns: four powers of a and of x; t, t² and xt; and the variance of M given |M|, which is a² − t².
+A, X, T, TT, XT, HIDDEN, COLUMNS = 0, 4, 8, 9, 10, 11, 12
+TABLE = 4096  # with more spins than this, an exponential per sweep costs nothing
+
+
+def empty_sums(replicas: int) -> Floats:
+    """Zeros of shape (bins, replicas, COLUMNS). In a long run, more than half of the bins are in use."""
+    return np.zeros((max(16, 2 ** (1023 // replicas).bit_length()), replicas, COLUMNS))
+
+
+@kernel
+def bin_length(sweeps: int, bins: int) -> int:
+    """The least power of two for which `bins` bins hold this many sweeps."""
+    length = 1
+    while length * bins < sweeps:
+        length *= 2
+    return length
+
+
+@kernel
+def merge_pairs(rows: Floats) -> None:
+    """Add neighbouring rows of a matrix, which leaves its second half empty."""
+    for row in range(1, len(rows)):
+        for column in range(rows.shape[1]):
+            rows[row // 2, column] += rows[row, column]
+            rows[row, column] = 0
+
+
+@kernel
+def _sign_averaged(a: float, B: float) -> tuple[float, float]:
+    """The mean and variance of M, given that |M| = a."""
+    odds = math.exp(-2 * abs(B) * a)
+    return a * math.tanh(B * a), a * a * 4 * odds / (1 + odds) ** 2
+
+
+@kernel
+def sign_table(n_spins: int, B: float) -> Floats:
+    """`_sign_averaged` in row |M| // 2, where a table pays."""
+    table = np.empty((n_spins // 2 + 1 if B != 0 and n_spins <= TABLE else 0, 2))
+    for row in range(len(table)):
+        table[row, 0], table[row, 1] = _sign_averaged(float(2 * row + n_spins % 2), B)
+    return table
+
+
+@kernel
+def add_powers(
+    sums: Floats, centre: Floats, M: Integers, bonds: Integers, mean_field: float, B: float, table: Floats
+) -> None:
+    """Add samples of shape (sweeps, replicas) to one bin's sums. x is bonds + mean_field M²."""
+    a0, x0, t0 = centre[0], centre[1], centre[2]
+    for replica in range(M.shape[1]):
+        s = sums[replica]
+        a1, a2, a3, a4, x1, x2, x3, x4 = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
+        t1, t2, xt, hidden = s[T], s[TT], s[XT], s[HIDDEN]
+        for sweep in range(M.shape[0]):
+            whole = abs(M[sweep, replica])
+            a = float(whole)
+            da, dx = a - a0, bonds[sweep, replica] + mean_field * a * a - x0
+            daa, dxx = da * da, dx * dx
+            a1, a2, a3, a4 = a1 + da, a2 + daa, a3 + daa * da, a4 + daa * daa
+            x1, x2, x3, x4 = x1 + dx, x2 + dxx, x3 + dxx * dx, x4 + dxx * dxx
+            if B != 0:
+                row = np.uint64(whole >> 1)
+                t, variance = (table[row, 0], table[row, 1]) if len(table) else _sign_averaged(a, B)
+                dt = t - t0
+                t1, t2, xt, hidden = t1 + dt, t2 + dt * dt, xt + dx * dt, hidden + variance
+        s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7] = a1, a2, a3, a4, x1, x2, x3, x4
+        s[T], s[TT], s[XT], s[HIDDEN] = t1, t2, xt, hidden
+
+
+@kernel
+def add_samples(
+    sums: Floats,
+    centre: Floats,
+    done: int,
+    M: Integers,
+    bonds: Integers,
+    mean_field: float,
+    B: float,
+    table: Floats,
+) -> None:
+    """Add the samples that follow the first `done` sweeps. Splitting them between calls changes no bit."""
+    if done == 0:
+        a = float(abs(M[0, 0]))
+        centre[0], centre[1], centre[2] = a, bonds[0, 0] + mean_field * a * a, _sign_averaged(a, B)[0]
+    bins, length, start = len(sums), bin_length(done, len(sums)), 0
+    while start < len(M):
+        if done + start == bins * length:
+            merge_pairs(sums.reshape(bins, -1))
+            length *= 2
+        row = (done + start) // length
+        stop = min(len(M), (row + 1) * length - done)
+        add_powers(sums[row], centre, M[start:stop], bonds[start:stop], mean_field, B, table)
+        start = stop
+
+
+@kernel
+def totals(sums: Floats) -> Floats:
+    """Each column's sum over the bins and replicas."""
+    total = np.zeros(COLUMNS)
+    for row in range(sums.shape[0]):
+        for replica in range(sums.shape[1]):
+            for column in range(COLUMNS):
+                total[column] += sums[row, replica, column]
+    return total

@@ -1,0 +1,147 @@
+"""Multi-histogram reweighting (Ferrenberg and Swendsen, 1989) along one coupling.
+
+The runs are of one system, and differ in a coupling c that enters the weight only through the histogrammed
+statistic s. `log_weight(s, c)` says how. Results have one row per resample, and row 0 is the data itself.
+"""
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from uqsweep.errors import InputError
+from uqsweep.sampling.records import Floats, Histogram
+
+LogWeight = Callable[[Floats, Floats], Floats]
+MIN_OVERLAP = 0.2  # for Gaussians, means 3.6 standard deviations apart
+MIN_SHARE = 0.1  # of the smallest run's effective samples: 1.5 standard deviations beyond the last run
+MIN_SAMPLES = 50
+
+
+class Run(NamedTuple):
+    coupling: float
+    histogram: Histogram
+    tau_int: float = 0.5  # a slowly mixing run counts for less
+
+
+def along_coupling(bonds: Floats, K: Floats) -> Floats:
+    """The log weight of the statistic `bond`, at a fixed field."""
+    return K * bonds
+
+
+def along_field(abs_magnetization: Floats, B: Floats) -> Floats:
+    """The log weight of the statistic `abs_magnetization`, with both signs of M, at a fixed K."""
+    return np.logaddexp(B * abs_magnetization, -B * abs_magnetization)
+
+
+def _log_mean_ratio(run: Run, to: Run, log_weight: LogWeight) -> float:
+    """log ⟨√(weight of `to` / weight of `run`)⟩ in `run`."""
+    nodes, counts = run.histogram.nodes, run.histogram.sums[:, 0].sum(axis=0)
+    half = (log_weight(nodes, np.array(to.coupling)) - log_weight(nodes, np.array(run.coupling))) / 2
+    mean = counts @ np.exp(half - half.max()) / counts.sum()
+    return half.max() + np.log(mean) if mean > 0 else -np.inf
+
+
+def overlap(first: Run, second: Run, log_weight: LogWeight) -> float:
+    """The Bhattacharyya coefficient of two runs: 1 for equal distributions, 0 for disjoint ones."""
+    both = _log_mean_ratio(first, second, log_weight) + _log_mean_ratio(second, first, log_weight)
+    return float(np.exp(min(both / 2, 0)))
+
+
+def connected(runs: Sequence[Run], log_weight: LogWeight) -> list[list[Run]]:
+    """The runs in order of coupling, split wherever neighbours overlap too little to be combined."""
+    groups: list[list[Run]] = []
+    for run in sorted(runs, key=lambda run: run.coupling):
+        if not groups or overlap(groups[-1][-1], run, log_weight) < MIN_OVERLAP:
+            groups.append([])
+        groups[-1].append(run)
+    return groups
+
+
+def _resampled(run: Run, resamples: int, rng: np.random.Generator) -> Floats:
+    """A bootstrap of the blocks with Gaussian multipliers, as (1 + resamples, columns, nodes)."""
+    sums = run.histogram.sums
+    total, share = sums.sum(axis=0), sums[:, 0].sum(axis=1) / sums[:, 0].sum()
+    multipliers = rng.standard_normal((1 + resamples, len(sums))) / np.sqrt(np.maximum(1 - share, 1e-9))
+    multipliers[0] = 0
+    return total + np.tensordot(multipliers, sums - share[:, None, None] * total, axes=1)
+
+
+class Reweighting:
+    """Runs combined into one density of states, which gives averages at any coupling that they reach."""
+
+    def __init__(
+        self, runs: Sequence[Run], log_weight: LogWeight, *, resamples: int = 0, seed: int = 0
+    ) -> None:
+        runs, *rest = connected(runs, log_weight)
+        if rest:
+            ends = runs[-1].coupling, rest[0][0].coupling
+            raise InputError(f"the histograms at {ends[0]:g} and {ends[1]:g} overlap too little to reweight")
+        rng = np.random.default_rng(seed)
+        effective = [_resampled(run, resamples, rng) / (2 * max(run.tau_int, 0.5)) for run in runs]
+        self.log_weight = log_weight
+        self.couplings = np.array([run.coupling for run in runs])
+        self.nodes = np.concatenate([run.histogram.nodes for run in runs])
+        self._sums = np.concatenate(effective, axis=2)
+        self._samples = np.array([each[0, 0].sum() for each in effective])
+        steps = [
+            _log_mean_ratio(a, b, log_weight) - _log_mean_ratio(b, a, log_weight) for a, b in pairwise(runs)
+        ]
+        self._log_mixture = self._solve(np.cumsum([0.0, *steps]))
+
+    def _solve(self, log_partition: Floats) -> Floats:
+        """The log density from which all samples together were drawn, by Newton's method."""
+        exponent = self.log_weight(self.nodes, self.couplings[:, None])
+        exponent = exponent + (np.log(self._samples) - log_partition)[:, None]
+        top = exponent.max(axis=0)
+        terms, counts = np.exp(exponent - top), self._sums[:, 0]
+        shift = np.zeros((len(counts), len(terms)))
+        for _ in range(100):
+            mixture = np.exp(-shift) @ terms
+            shares = np.exp(-shift)[:, :, None] * terms / mixture[:, None]
+            weighted = shares * counts[:, None]
+            claimed = weighted.sum(axis=2)
+            hessian = claimed[:, :, None] * np.eye(len(terms)) - weighted @ shares.transpose(0, 2, 1)
+            step = np.linalg.solve(hessian[:, 1:, 1:], (claimed - self._samples)[:, 1:, None])[..., 0]
+            if np.abs(step).max(initial=0) < 1e-10:
+                return top + np.log(mixture)
+            shift[:, 1:] += np.clip(step, -1, 1)
+        raise InputError("the histograms hold too few samples to be combined")
+
+    def _weights(self, couplings: ArrayLike) -> tuple[Floats, Floats]:
+        """Each node's weight, as (resamples, couplings, nodes), and the log of the scale that was removed."""
+        targets = np.atleast_2d(np.asarray(couplings, float))
+        exponent = self.log_weight(self.nodes, targets[..., None]) - self._log_mixture[:, None]
+        top = exponent.max(axis=2, keepdims=True)
+        return np.exp(exponent - top), top[..., 0]
+
+    def reaches(self, couplings: ArrayLike) -> NDArray[np.bool_]:
+        """Whether enough samples bear on each coupling of a 1-d array."""
+        exponent = self.log_weight(self.nodes, np.asarray(couplings, float)[:, None]) - self._log_mixture[0]
+        weights, counts = np.exp(exponent - exponent.max(axis=1, keepdims=True)), self._sums[0, 0]
+        first, second = weights @ counts, weights**2 @ np.abs(counts)
+        return (first > 0) & (first**2 >= second * max(MIN_SAMPLES, MIN_SHARE * self._samples.min()))
+
+    def _refuse_unreached(self, couplings: ArrayLike) -> None:
+        targets = np.atleast_2d(np.asarray(couplings, float))[0]
+        if len(missed := targets[~self.reaches(targets)]):
+            raise InputError(f"the histograms do not reach the coupling {missed[0]:g}")
+
+    def log_partition(self, couplings: ArrayLike) -> Floats:
+        """log Z less that of the lowest run, as (resamples, couplings)."""
+        self._refuse_unreached(couplings)
+        weights, top = self._weights(couplings)
+        return top + np.log((weights @ self._sums[:, 0, :, None])[..., 0])
+
+    def averages(self, couplings: ArrayLike, functions: ArrayLike) -> Floats:
+        """⟨f⟩, ⟨f |m|⟩, ⟨f m²⟩ and ⟨f m⁴⟩, as (resamples, couplings, functions, 4).
+
+        Each row of `functions` holds a smooth f(s) at `nodes`. `couplings` may have a row per resample.
+        """
+        self._refuse_unreached(couplings)
+        weights, _ = self._weights(couplings)
+        terms = np.asarray(functions, float)[:, None] * self._sums[:, None]
+        totals = weights @ terms.reshape(len(terms), -1, len(self.nodes)).transpose(0, 2, 1)
+        return (totals / (weights @ self._sums[:, 0, :, None])).reshape(*weights.shape[:2], -1, 4)
