@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.sampling.acceptance import DAMPING
+from uqsweep.sampling.bernoulli import DAMPING
 from uqsweep.sampling.generator import (
     boltzmann_factor,
     draw_into,

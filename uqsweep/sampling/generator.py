@@ -43,6 +43,14 @@ def draw_into(memory: Memory, index: Bits, streams: list[Bits]) -> list[Bits]:
     return streams
 
 
+@register_jitable
+def fill_uniform(generator: NDArray[np.uint64], words: NDArray[np.uint64]) -> None:
+    streams = load_streams(generator)
+    for index in range(words.size // WORDS):
+        streams = draw_into(words, index, streams)
+    store_streams(generator, streams)
+
+
 def boltzmann_threshold(cost: Decimal) -> int:
     """2⁶⁴ exp(−cost), rounded down, for cost ≥ 0. The last bit of the C library's `exp` varies by CPU."""
     return int(EXACT.multiply(EXACT.exp(cost.copy_negate()), 2**64)) if cost < _NEGLIGIBLE else 0

@@ -9,6 +9,7 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.sampling.curie_weiss import CurieWeiss
 from uqsweep.sampling.metropolis import Metropolis
 from uqsweep.sampling.system import State, System
+from uqsweep.sampling.wolff import Wolff
 
 __all__ = ["ALGORITHMS", "Sampler", "State", "System", "make_sampler"]
 
@@ -58,8 +59,9 @@ def make_sampler(system: System, replicas: int, algorithm: str) -> Sampler:
 
     sampler: Sampler
     if algorithm == "wolff":
-        raise InputError("not available", "algorithm")
-    sampler = Metropolis(system, replicas) if system.dimension else CurieWeiss(system, replicas)
+        sampler = Wolff(system, replicas)
+    else:
+        sampler = Metropolis(system, replicas) if system.dimension else CurieWeiss(system, replicas)
     if sampler.memory > MAX_MEMORY:
         raise InputError(
             f"{replicas:,} replicas of {system.n_spins:,} spins need {sampler.memory / 2**30:.0f} GiB, "

@@ -16,7 +16,7 @@ _SPINS_AT_ONCE = 2**20
 
 def starting_spins(system: System, replicas: int, source: np.random.Generator) -> Iterator[NDArray[np.bool_]]:
     """Blocks of (replica, site), true for spin up. Even replicas are ordered, and odd ones disordered."""
-    ordered = _staggered(system.dimension, system.size) if system.K < 0 else np.ones(system.n_spins, bool)
+    ordered = staggered(system.dimension, system.size) if system.K < 0 else np.ones(system.n_spins, bool)
     if system.B < 0:
         ordered = ~ordered
     disorder = _disorder(system)
@@ -43,7 +43,7 @@ def _disorder(system: System) -> float:
 
 
 @lru_cache(maxsize=4)
-def _staggered(dimension: int, size: int) -> NDArray[np.bool_]:
+def staggered(dimension: int, size: int) -> NDArray[np.bool_]:
     odd = np.arange(size) % 2 == 1
     pattern = ~odd
     for _ in range(dimension - 1):

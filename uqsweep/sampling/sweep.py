@@ -7,7 +7,8 @@ from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.sampling.acceptance import draw_verdicts, flips
+from uqsweep.sampling.acceptance import flips
+from uqsweep.sampling.bernoulli import draw_verdicts
 from uqsweep.sampling.generator import draw_into, load_streams, reverses, store_streams
 from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, load, repeat, store, total
 

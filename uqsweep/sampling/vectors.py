@@ -85,7 +85,8 @@ class Bits:
         return Bits(self.builder, self.builder.zext(packed, _WORD))
 
     def count_by_word(self) -> "Bits":
-        return Bits(self.builder, self._call("llvm.ctpop.v8i64", _VECTOR, self.value))
+        name = "llvm.ctpop.v8i64" if self.value.type == _VECTOR else "llvm.ctpop.i64"
+        return Bits(self.builder, self._call(name, self.value.type, self.value))
 
     def count_by_byte(self) -> "Bits":
         counts = self._call("llvm.ctpop.v64i8", _BYTES, self.builder.bitcast(self.value, _BYTES))
@@ -218,6 +219,11 @@ def repeat(word: Bits) -> Bits:
 @circuit
 def total(bits: Bits) -> Bits:
     return bits.total()
+
+
+@circuit
+def count_bits(word: Bits) -> Bits:
+    return word.count_by_word()
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:
