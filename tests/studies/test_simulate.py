@@ -17,6 +17,7 @@ from uqsweep.studies.thermodynamics import OBSERVABLES
 REFERENCE = Path(__file__).parents[1] / "reference"
 SAMPLERS = {
     "metropolis": {"model": "ising_2d", "size": 4},
+    "wolff": {"model": "ising_2d", "size": 4, "algorithm": "wolff"},
     "curie_weiss": {"model": "curie_weiss", "size": 30},
 }
 

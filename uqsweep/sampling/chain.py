@@ -29,7 +29,7 @@ from uqsweep.sampling.tally import Tally
 
 VERSION = 1  # of the stopping rules and the record's layout
 COSTLY = 5.0  # a run of this many estimated seconds keeps its final state
-FIRST_BURN_IN = 64
+FIRST_BURN_IN, FIRST_CHECK = 64, 32
 BUFFER = 2**14  # samples
 
 
@@ -88,10 +88,11 @@ class Chain:
             return self.max_sweeps
         if self.sweeps is not None:
             return self.sweeps + (self.sweeps if self.burn_in is None else self.burn_in) + FIRST_BURN_IN
-        limit = stopping.default_limit(
-            self.system, self.algorithm, self.replicas, precise=bool(self.precision)
-        )
-        return limit + (self.burn_in or 0)
+        return stopping.default_limit(self.work_per_sweep, precise=bool(self.precision)) + (self.burn_in or 0)
+
+    @property
+    def work_per_sweep(self) -> int:
+        return stopping.work_per_sweep(self.system, self.algorithm, self.replicas)
 
     @property
     def first_burn_in(self) -> int:
@@ -119,7 +120,8 @@ class Chain:
             burn_in = max(burn_in, min(tau * max(24, 768 / self.replicas), 0.7 * self.longest_burn_in))
         spread = min(0.3, math.sqrt(2 * tau / self.system.n_spins))
         independent = max(stopping.ENOUGH_SAMPLES, min(spread / min(self.goal[3:]), 1e15) ** 2)
-        sweeps = self.sweeps or 2.4 * tau * max(20, independent / self.replicas)
+        least = stopping.LEAST_WORK / self.work_per_sweep
+        sweeps = self.sweeps or max(2.4 * tau * max(20, independent / self.replicas), least)
         return 2e-4 + min(burn_in + sweeps, self.limit) * self.seconds_per_sweep
 
     @property
@@ -188,7 +190,7 @@ class _Run:
         elif self.trial:
             ahead = min(self.burn_in, self.end) - done
         else:
-            ahead = min(self.chain.sweeps or stopping.next_check(max(done, 31)), self.end) - done
+            ahead = min(self.chain.sweeps or stopping.next_check(max(done, FIRST_CHECK - 1)), self.end) - done
         M, bonds = self.M[:ahead], self.bonds[:ahead]
         flipped = self.sampler.advance(self.state, M, bonds)
         if self.elapsed >= self.burn_in:
@@ -200,8 +202,8 @@ class _Run:
         """Take the decisions that are due, and return the outcome if the run is over. It may be repeated."""
         chain, done = self.chain, self.tally.sweeps
         on_trial = self.trial and done >= max(self.burn_in, 1)
-        due = not (self.trial and not on_trial) and not chain.sweeps and done > 31
-        due = due and stopping.next_check(done - 1) == done
+        checking = not chain.sweeps and done >= FIRST_CHECK and (on_trial or not self.trial)
+        due = checking and stopping.next_check(done - 1) == done
         if not (on_trial or due or done == self.end):
             return None
         found = diagnose(self.tally.arrays["sums"], done)
@@ -212,18 +214,14 @@ class _Run:
                 return None
         if due and chain.burn_in is None and flaw == Flaw.DRIFTING and self._discard():
             return None
-        n_spins = chain.system.n_spins
-        enough = (
-            due
-            and not flaw
-            and stopping.has_enough(found, n_spins=n_spins, replicas=chain.replicas, sweeps=done)
-        )
+        work = done * chain.work_per_sweep
+        enough = due and not flaw and stopping.has_enough(found, samples=done * chain.replicas, work=work)
         if not (enough or done == self.end):
             return None
         values, errors = self.tally.estimate(chain.beta, chain.h, chain.J, found.events)
         if done < self.end and (errors > chain.goal[3:]).any():
             return None
-        acceptance = self.flipped / (done * chain.replicas * n_spins)
+        acceptance = self.flipped / (done * chain.replicas * chain.system.n_spins)
         return Outcome(
             values.tolist(), errors.tolist(), found.tau_int, found.rhat, flaw, acceptance, done, self.burn_in
         )

@@ -30,11 +30,11 @@ def bins_per_block(used: int, replicas: int) -> int:
 def _deviations(sums: Floats, sweeps: int, column: int, mean: float) -> Floats:
     """Each bin's sum less its expected value, with shape (bins in use, replicas)."""
     length = bin_length(sweeps, len(sums))
-    cells = np.empty((-(-sweeps // length), sums.shape[1]))
+    cells = np.empty((-(-sweeps // length), sums.shape[2]))
     for row in range(len(cells)):
         expected = min(length, sweeps - row * length) * mean
         for replica in range(cells.shape[1]):
-            cells[row, replica] = sums[row, replica, column] - expected
+            cells[row, replica] = sums[row, column, replica] - expected
     return cells
 
 
@@ -81,7 +81,7 @@ def _split_rhat(cells: Floats, length: int, sweeps: int, variance: float) -> flo
 @kernel
 def _series(sums: Floats, total: Floats, sweeps: int, column: int) -> tuple[float, float, float, float]:
     """The autocorrelation time, R-hat, drift and events of the series whose powers begin at `column`."""
-    count, length = sweeps * sums.shape[1], bin_length(sweeps, len(sums))
+    count, length = sweeps * sums.shape[2], bin_length(sweeps, len(sums))
     mean, square = total[column] / count, total[column + 1] / count
     variance = square - mean * mean
     if variance <= 0:
@@ -105,7 +105,7 @@ def _series(sums: Floats, total: Floats, sweeps: int, column: int) -> tuple[floa
 def _diagnose(sums: Floats, sweeps: int) -> tuple[float, float, float, float, float, float]:
     total, length = totals(sums), bin_length(sweeps, len(sums))
     a, x = _series(sums, total, sweeps, A), _series(sums, total, sweeps, X)
-    block = min(sweeps, length * bins_per_block(-(-sweeps // length), sums.shape[1]))
+    block = min(sweeps, length * bins_per_block(-(-sweeps // length), sums.shape[2]))
     return a[0], max(a[0], x[0], 0.5), max(a[1], x[1]), max(a[2], x[2]), min(a[3], x[3]), float(block)
 
 

@@ -25,20 +25,20 @@ def scale(statistic: Statistic, system: System) -> tuple[int, int]:
 
 
 def empty_histogram(statistic: Statistic, system: System, replicas: int) -> tuple[Floats, Integers]:
-    """Sums of shape (time spans, groups of replicas, bins, 4), and the window of the levels seen.
+    """Sums of shape (time spans, bins, groups of replicas, 4), and the window of the levels seen.
 
     A level counts the statistic's steps down from its largest value. It falls in bin (level >> shift)
     modulo the number of bins, so the window can grow either way.
     """
     spans = 1 if replicas >= BLOCKS else 2 * 2 ** ((BLOCKS - 1) // replicas).bit_length()
     bins = min(BINS, 2 ** (scale(statistic, system)[0] // 2).bit_length())
-    return np.zeros((spans, min(replicas, BLOCKS), bins, 4)), np.array(NO_WINDOW)
+    return np.zeros((spans, bins, min(replicas, BLOCKS), 4)), np.array(NO_WINDOW)
 
 
 @kernel
-def _widen(sums: Floats, window: Integers, level: int) -> None:
-    """Stretch the window to hold `level`, merging bins as needed. `sums` is (blocks, bins, 4)."""
-    low, high, old = min(window[LOW], level), max(window[HIGH], level), window[SHIFT]
+def _widen(sums: Floats, window: Integers, low: int, high: int) -> None:
+    """Stretch the window to these levels, merging bins as needed. `sums` is (time spans, bins, the rest)."""
+    old = window[SHIFT]
     shift, mask = old, sums.shape[1] - 1
     while (high >> shift) - (low >> shift) > mask:
         shift += 1
@@ -47,7 +47,7 @@ def _widen(sums: Floats, window: Integers, level: int) -> None:
             before = block.copy()
             block.fill(0.0)
             for index in range(window[LOW] >> old, (window[HIGH] >> old) + 1):
-                for column in range(4):
+                for column in range(sums.shape[2]):
                     block[(index >> (shift - old)) & mask, column] += before[index & mask, column]
     window[LOW], window[HIGH], window[SHIFT] = low, high, shift
 
@@ -64,23 +64,26 @@ def add_to_histogram(
     log_step: int,
 ) -> None:
     """Add the samples that follow the first `done` sweeps. Splitting them between calls changes no bit."""
-    spans, groups, bins, _ = sums.shape
+    spans, bins, groups, _ = sums.shape
     flat, length = sums.reshape(-1), bin_length(done, spans)
-    low, high, shift = window[LOW], window[HIGH], window[SHIFT]
+    cells = np.empty(M.shape[1], np.uint64)  # unsigned indices need no check for wrapping
     for sweep in range(len(M)):
         if done + sweep == spans * length:
             if spans > 1:
                 merge_pairs(sums.reshape(spans, -1))
             length *= 2
-        first = (done + sweep) // length * groups
+        low, high = window[LOW], window[HIGH]
         for replica in range(M.shape[1]):
-            whole = abs(M[sweep, replica])
-            level = (top - (whole if absolute else bonds[sweep, replica])) >> log_step
-            if level < low or level > high:
-                _widen(sums.reshape(-1, bins, 4), window, level)
-                low, high, shift = window[LOW], window[HIGH], window[SHIFT]
-            at = np.uint64(4 * ((first + (replica & (BLOCKS - 1))) * bins + ((level >> shift) & (bins - 1))))
-            a = float(whole)
+            level = (top - (abs(M[sweep, replica]) if absolute else bonds[sweep, replica])) >> log_step
+            low, high, cells[replica] = min(low, level), max(high, level), level
+        if low < window[LOW] or high > window[HIGH]:
+            _widen(sums.reshape(spans, bins, -1), window, low, high)
+        first, shift = (done + sweep) // length * bins, window[SHIFT]
+        for replica in range(M.shape[1]):
+            row = first + ((np.int64(cells[replica]) >> shift) & (bins - 1))
+            cells[replica] = 4 * (row * groups + (replica & (BLOCKS - 1)))
+        for replica in range(M.shape[1]):
+            at, a = cells[replica], abs(float(M[sweep, replica]))
             flat[at] += 1
             flat[at + np.uint64(1)] += a
             flat[at + np.uint64(2)] += a * a
@@ -92,9 +95,9 @@ def condense(
     sums: Floats, window: Integers, sweeps: int, blocks: int, n_spins: int, top: int, log_step: int
 ) -> tuple[Floats, NDArray[np.float32]]:
     """The nodes and sums of a `Histogram` with at most `blocks` blocks."""
-    spans, groups, bins, _ = sums.shape
+    spans, bins, groups, _ = sums.shape
     used = -(-sweeps // bin_length(sweeps, spans)) * groups
-    fine, blocks = sums.reshape(-1, bins, 4), min(blocks, used)
+    blocks = min(blocks, used)
     low, high, width = window[LOW] >> window[SHIFT], window[HIGH] >> window[SHIFT], 1 << window[SHIFT]
     count = min(NODES, high - low + 1)
     order, spacing = min(ORDER, count), max(1.0, (high - low) / max(count - 1, 1))
@@ -108,11 +111,11 @@ def condense(
                 if j != i:
                     shares[i] *= (position - first - j) / (i - j)
         for source in range(used):
-            block, cell = source * blocks // used, index & (bins - 1)
-            if fine[source, cell, 0]:
+            block, cell = source * blocks // used, sums[source // groups, index & (bins - 1), source % groups]
+            if cell[0]:
                 for i in range(order):
                     for column in range(4):
-                        coarse[block, first + i, column] += shares[i] * fine[source, cell, column]
+                        coarse[block, first + i, column] += shares[i] * cell[column]
     nodes, out = np.empty(count), np.empty((blocks, 4, count), np.float32)
     for node in range(count):
         nodes[node] = top - ((high - node * spacing) * width + (width - 1) / 2) * (1 << log_step)

@@ -54,7 +54,7 @@ def estimate(
     A chain says nothing of excitations too rare for it to meet. So the errors also hold, in quadrature,
     what the observables would gain from adding `unseen` to the sums: next to nothing if the chain fluctuates.
     """
-    replicas, length = sums.shape[1], bin_length(sweeps, len(sums))
+    replicas, length = sums.shape[2], bin_length(sweeps, len(sums))
     used, count = -(-sweeps // length), float(sweeps * replicas)
     blocks = used // bins_per_block(used, replicas)
     total, rest = totals(sums), np.empty(COLUMNS)
@@ -67,7 +67,7 @@ def estimate(
             for column in range(COLUMNS):
                 rest[column] = total[column]
                 for row in range(start, stop):
-                    rest[column] -= sums[row, replica, column]
+                    rest[column] -= sums[row, column, replica]
             _observables(others, rest, kept, centre, parameters)
             for i in range(len(NAMES)):
                 errors[i] += kept / count * (others[i] - values[i]) ** 2
@@ -83,6 +83,6 @@ def replacement(
     centre: Floats, M: Integers, bonds: Integers, mean_field: float, B: float, table: Floats
 ) -> Floats:
     """The change in the sums when the first of two samples is replaced by the second."""
-    pair = np.zeros((2, COLUMNS))
+    pair = np.zeros((COLUMNS, 2))
     add_powers(pair, centre, M, bonds, mean_field, B, table)
-    return pair[1] - pair[0]
+    return pair[:, 1] - pair[:, 0]

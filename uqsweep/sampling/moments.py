@@ -26,8 +26,8 @@ TABLE = 4096  # with more spins than this, an exponential per sweep costs nothin
 
 
 def empty_sums(replicas: int) -> Floats:
-    """Zeros of shape (bins, replicas, COLUMNS). In a long run, more than half of the bins are in use."""
-    return np.zeros((max(16, 2 ** (1023 // replicas).bit_length()), replicas, COLUMNS))
+    """Zeros of shape (bins, COLUMNS, replicas). In a long run, more than half of the bins are in use."""
+    return np.zeros((max(16, 2 ** (1023 // replicas).bit_length()), COLUMNS, replicas))
 
 
 @kernel
@@ -43,9 +43,10 @@ def bin_length(sweeps: int, bins: int) -> int:
 def merge_pairs(rows: Floats) -> None:
     """Add neighbouring rows of a matrix, which leaves its second half empty."""
     for row in range(1, len(rows)):
-        for column in range(rows.shape[1]):
-            rows[row // 2, column] += rows[row, column]
-            rows[row, column] = 0
+        source, target = rows[row], rows[row // 2]
+        for column in range(len(source)):
+            target[column] += source[column]
+            source[column] = 0
 
 
 @kernel
@@ -70,24 +71,23 @@ def add_powers(
 ) -> None:
     """Add samples of shape (sweeps, replicas) to one bin's sums. x is bonds + mean_field M²."""
     a0, x0, t0 = centre[0], centre[1], centre[2]
-    for replica in range(M.shape[1]):
-        s = sums[replica]
-        a1, a2, a3, a4, x1, x2, x3, x4 = s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7]
-        t1, t2, xt, hidden = s[T], s[TT], s[XT], s[HIDDEN]
-        for sweep in range(M.shape[0]):
-            whole = abs(M[sweep, replica])
-            a = float(whole)
+    for sweep in range(M.shape[0]):
+        for replica in range(M.shape[1]):  # no branch and no look-up, so that it vectorizes
+            a = float(abs(M[sweep, replica]))
             da, dx = a - a0, bonds[sweep, replica] + mean_field * a * a - x0
-            daa, dxx = da * da, dx * dx
-            a1, a2, a3, a4 = a1 + da, a2 + daa, a3 + daa * da, a4 + daa * daa
-            x1, x2, x3, x4 = x1 + dx, x2 + dxx, x3 + dxx * dx, x4 + dxx * dxx
-            if B != 0:
-                row = np.uint64(whole >> 1)
-                t, variance = (table[row, 0], table[row, 1]) if len(table) else _sign_averaged(a, B)
-                dt = t - t0
-                t1, t2, xt, hidden = t1 + dt, t2 + dt * dt, xt + dx * dt, hidden + variance
-        s[0], s[1], s[2], s[3], s[4], s[5], s[6], s[7] = a1, a2, a3, a4, x1, x2, x3, x4
-        s[T], s[TT], s[XT], s[HIDDEN] = t1, t2, xt, hidden
+            for first, d in ((A, da), (X, dx)):
+                sums[first, replica] += d
+                sums[first + 1, replica] += d * d
+                sums[first + 2, replica] += d * d * d
+                sums[first + 3, replica] += (d * d) * (d * d)
+        for replica in range(M.shape[1] if B != 0 else 0):
+            whole = abs(M[sweep, replica])
+            a, row = float(whole), np.uint64(whole >> 1)
+            t, variance = (table[row, 0], table[row, 1]) if len(table) else _sign_averaged(a, B)
+            sums[T, replica] += t - t0
+            sums[TT, replica] += (t - t0) ** 2
+            sums[XT, replica] += (t - t0) * (bonds[sweep, replica] + mean_field * a * a - x0)
+            sums[HIDDEN, replica] += variance
 
 
 @kernel
@@ -121,7 +121,7 @@ def totals(sums: Floats) -> Floats:
     """Each column's sum over the bins and replicas."""
     total = np.zeros(COLUMNS)
     for row in range(sums.shape[0]):
-        for replica in range(sums.shape[1]):
+        for replica in range(sums.shape[2]):
             for column in range(COLUMNS):
-                total[column] += sums[row, replica, column]
+                total[column] += sums[row, column, replica]
     return total

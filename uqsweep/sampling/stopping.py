@@ -9,8 +9,11 @@ from uqsweep.sampling.sampler import System
 MAX_RHAT = 1.05
 MAX_DRIFT = 4.5
 ENOUGH_SAMPLES = 4000  # effective ones, over all replicas
-ENOUGH_EVENTS = 200
-PATIENCE = 2**28  # the updates to spend in waiting for rare events
+ENOUGH_EVENTS = 1000
+# Amounts of work, as `work_per_sweep` counts it.
+LEAST_WORK, PATIENCE, MOST_WORK = 2**25, 2**29, 2**40
+# By dimension: K_c, ν, the field's exponent, z, and τ/L^z at K_c.
+_CRITICAL_SLOWING = {2: (0.4407, 1.0, 1.875, 2.17, 0.03), 3: (0.2217, 0.63, 2.48, 2.03, 0.09)}
 
 
 def next_check(sweeps: int) -> int:
@@ -36,37 +39,39 @@ def flaw(found: Diagnostics, *, n_spins: int, replicas: int, burn_in: int, sweep
     return Flaw.NONE
 
 
-def has_enough(found: Diagnostics, *, n_spins: int, replicas: int, sweeps: int) -> bool:
+def work_per_sweep(system: System, algorithm: str, replicas: int) -> int:
+    """The cost in bit-sliced updates. Results depend on this, so it does not follow a sampler's tuning."""
+    if system.dimension and algorithm == "metropolis":
+        return max(system.n_spins, 256) * max(replicas, 8)
+    return 32 * max(system.n_spins, 16) * replicas
+
+
+def has_enough(found: Diagnostics, *, samples: int, work: int) -> bool:
     """Whether a converged run may stop.
 
     This asks for more than convergence does, so that a run does not end on a lucky underestimate of its
-    errors. A chain that hardly moves goes on for a while, to meet its rare excitations.
+    errors. A chain with heavy tails goes on for a while, to meet its rare excitations.
     """
-    samples = sweeps * replicas
-    patient = samples >= 2**13 and sweeps * max(replicas, 16) * max(n_spins, 256) >= PATIENCE
-    return samples >= 2 * found.slowest * ENOUGH_SAMPLES and (found.events >= ENOUGH_EVENTS or patient)
+    tails_known = found.events >= ENOUGH_EVENTS or (work >= PATIENCE and samples >= 2**14)
+    return samples >= 2 * found.slowest * ENOUGH_SAMPLES and work >= LEAST_WORK and tails_known
 
 
-def default_limit(system: System, algorithm: str, replicas: int, *, precise: bool) -> int:
-    """The most sweeps of a run that sets no limit: about a minute of work, or an hour for a precision."""
-    updates = 2**40 if system.dimension and algorithm == "metropolis" else 2**34
-    sweeps = updates // (max(system.n_spins, 1024) * (max(replicas, 8) if updates == 2**40 else replicas))
-    return max(2**12, 1 << max(sweeps.bit_length() - 1, 0)) * (64 if precise else 1)
+def default_limit(work: int, *, precise: bool) -> int:
+    """The most sweeps of a run that sets no limit: about a minute's worth, or an hour's for a precision."""
+    return max(2**12, 2 ** (MOST_WORK // max(work, 2**15)).bit_length() // 2) * (64 if precise else 1)
 
 
 def expected_tau(system: System, algorithm: str) -> float:
     """A rough autocorrelation time in sweeps, for estimates of cost alone."""
     dimension, size, K, B = system
     if algorithm == "wolff":
-        return 2.0
+        return 1.5
     if dimension == 0:
-        return 0.5 + 0.5 / max(abs(1 - K), abs(B) ** (2 / 3), size**-0.5)
+        return 0.5 + 0.25 / max(abs(1 - K), abs(B) ** (2 / 3), size**-0.5)
     if dimension == 1:
-        return 0.5 + 0.1 * min(math.exp(min(2 * abs(K), 30)), size, 1 / abs(B) if B else size) ** 2
-    critical, nu, field_exponent, z, tau = {
-        2: (0.4407, 1, 15 / 8, 2.17, 0.07),
-        3: (0.2217, 0.63, 2.48, 2.03, 0.1),
-    }[dimension]
-    distance = abs(abs(K) / critical - 1) * (2 if abs(K) > critical else 1)
-    inverse_length = max(1 / size, 0.5 * distance**nu, 0.7 * abs(B) ** (1 / field_exponent))
+        domain = min(math.exp(min(2 * abs(K), 30)), size, 1 / abs(B) if B else size)
+        return 0.5 + 0.2 * domain + 0.003 * domain**2
+    critical, nu, field_exponent, z, tau = _CRITICAL_SLOWING[dimension]
+    distance = abs(abs(K) / critical - 1) * (1.8 if abs(K) > critical else 1)
+    inverse_length = max(1 / size, 0.75 * distance**nu, 0.7 * abs(B) ** (1 / field_exponent))
     return 1 + tau * inverse_length**-z

@@ -62,13 +62,16 @@ class Tally:
         """What two more of the lowest excitations would add to the sums.
 
         That is one flipped spin, except on a cold ring. There a domain costs no more than a spin, grows
-        until the field or the ring stops it, and lasts while its walls diffuse.
+        until the field or the ring stops it, and lasts while its walls wander.
         """
         dimension, size, K, B = self.system
         centre, flipped, duration = self.arrays["centre"], 1, 1
         if dimension == 1 and events < FEW_EVENTS:
             span = int(min(size / 2, math.exp(min(2 * abs(K), 30)), 1 / abs(B) if B and K > 0 else size))
-            flipped, duration = (max(span // 2, 1) if K > 0 else 1), max(1, min(span**2, self.sweeps // 2))
+            flipped, duration = (
+                (max(span // 2, 1) if K > 0 else 1),
+                max(1, min(span + span**2 // 32, self.sweeps // 2)),
+            )
         a, bonds = int(centre[0]), int(centre[1]) if dimension else 0
         lower = a - 2 * flipped if a >= 2 * flipped else min(a + 2 * flipped, self.system.n_spins)
         pair = np.array([[[a, lower]], [[bonds, bonds - (4 if bonds > 0 else -4) * dimension]]])

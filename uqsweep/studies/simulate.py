@@ -11,16 +11,16 @@ from pydantic import Field, field_validator, model_validator
 from uqsweep.errors import InputError, unknown
 from uqsweep.sampling.chain import Chain
 from uqsweep.sampling.records import NAMES, Flaw, Statistic, outcome_of
-from uqsweep.sampling.sampler import System
+from uqsweep.sampling.sampler import MAX_REPLICAS, System
 from uqsweep.sampling.stopping import MAX_RHAT, expected_tau
 from uqsweep.studies.base import Axes, Coordinate, Floats, Point, Points, Recipe, RecordStudy, Variable
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 from uqsweep.studies.thermodynamics import OBSERVABLES
 
 DIMENSIONS = {"ising_1d": 1, "ising_2d": 2, "ising_3d": 3, "curie_weiss": 0}
-MAX_REPLICAS = 2**16
 MAX_SWEEPS = 10**15
-SLOW = 100  # with a longer autocorrelation time than this, clusters beat the bit-sliced Metropolis sweep
+# By dimension, the autocorrelation time from which clusters clearly beat the bit-sliced Metropolis sweep.
+SLOW = {0: math.inf, 1: 6000, 2: 240, 3: 400}
 DIAGNOSTICS = {
     "tau_int": Variable("autocorrelation time", "of |m|, in sweeps; 0.5 for independent samples"),
     "ess": Variable("effective sample size", "of |m|: replicas × sweeps_done / (2 tau_int)"),
@@ -158,7 +158,11 @@ class Simulate(RecordStudy):
         beta, J = (axes[name][:: -(-len(axes[name]) // most)] for name, most in (("beta", 1000), ("J", 10)))
         h = float(np.abs(axes["h"]).min())
         points = ((b * j, b * h) for b in beta.tolist() for j in J.tolist())
-        slow = (point for point in points if expected_tau(self._system(*point), self.algorithm) > 2 * SLOW)
+        slow = (
+            point
+            for point in points
+            if expected_tau(self._system(*point), self.algorithm) > SLOW[DIMENSIONS[self.model]]
+        )
         if any(self._clusters_help(*point) for point in slow):
             return [
                 'Metropolis mixes slowly on part of this grid: algorithm = "wolff" would be much faster there'
@@ -175,7 +179,7 @@ class Simulate(RecordStudy):
         for name, error in (self.precision or {}).items():
             imprecise |= failed & ~apart & ~short & (values[f"{name}_err"] > error)
         rest = failed & ~apart & ~short & ~imprecise
-        slow = (tau > 2 * SLOW) | (apart & (tau > 20))
+        slow = (tau > SLOW[DIMENSIONS[self.model]]) | (apart & (tau > 20))
         faster = slow & self._clusters_help(points["beta"] * points["J"], points["beta"] * points["h"])
         counts = {
             f"not converged, with replicas stuck in different states: raise {longer} a lot": apart,
