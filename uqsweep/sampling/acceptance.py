@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.sampling.bernoulli import DAMPING, binary_digits
+from uqsweep.sampling.bernoulli import DAMPING, digit_changes
 from uqsweep.sampling.generator import EXACT, boltzmann_threshold
 from uqsweep.sampling.vectors import Bits
 
@@ -18,7 +18,7 @@ from uqsweep.sampling.vectors import Bits
 class Rule(NamedTuple):
     """At B = 0, a spin's class is the number of its unsatisfied bonds, if under half; else of up neighbours."""
 
-    digits: NDArray[np.int64]  # (digit, class) of the uphill probabilities, each as a word of equal bits
+    changes: NDArray[np.int64]  # the digits of each class's uphill probability
     # One such word per class: at B = 0 whether K < 0, else whether the neighbours and field favour spin up.
     signs: tuple[int, ...]
 
@@ -33,19 +33,21 @@ def make_rule(dimension: int, K: float, B: float) -> Rule:
         signs = tuple(-(field > 0) for field in fields)
     undamped = [boltzmann_threshold(EXACT.multiply(field.copy_abs(), 2)) for field in fields]
     numerator, denominator = DAMPING.as_integer_ratio()
-    return Rule(binary_digits([each * numerator // denominator for each in undamped]), signs)
+    return Rule(digit_changes([each * numerator // denominator for each in undamped]), signs)
 
 
-def flips(spin: Bits, neighbours: list[Bits], signs: list[Bits], verdicts: list[Bits], damped: Bits) -> Bits:
+def flips(
+    spin: Bits, neighbours: list[Bits], reversal: Bits, signs: list[Bits], verdicts: list[Bits], damped: Bits
+) -> Bits:
     """The lanes that flip, given the verdicts on uphill flips and on the others. For use inside a circuit."""
     if len(signs) < len(neighbours):
         satisfied = spin ^ signs[0]
         return _select(
             _count([each ^ satisfied for each in neighbours]), [*verdicts, *[damped] * (len(signs) + 1)]
         )
-    count = _count(neighbours)
+    count = _count([each ^ reversal for each in neighbours])
     favoured = _select(count, [sign.repeated() for sign in signs])
-    return (spin ^ favoured).choose(damped, _select(count, verdicts))
+    return (spin ^ reversal ^ favoured).choose(damped, _select(count, verdicts))
 
 
 def _count(terms: list[Bits]) -> list[Bits]:

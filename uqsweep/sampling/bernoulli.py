@@ -1,23 +1,24 @@
 """512 independent random bits at once, each 1 with a given probability that is exact to 2⁻⁶⁴.
 
 Toss a coin until it shows heads, on toss j, and take the j-th binary digit of p: that bit is 1 with
-probability p. Each lane tosses its own coins, and the same tosses give a *verdict* for each of several
-probabilities. After TOSSES tosses, about two lanes in 512 have seen no heads. They take the verdicts of a
-*reserve*, which was drawn for all lanes from the later digits. No lane of the reserve is used twice: it is
-drawn again when one would be.
+probability p. Each lane tosses its own coins, and the same tosses give a *verdict* on each of several
+probabilities. The tables hold the changes from digit to digit, so that each tails toggles the verdict or not.
+
+After TOSSES tosses, about two lanes in 512 have seen no heads. They take their later toggles from a
+*reserve* that was drawn for all lanes. No lane of the reserve is used twice: it is drawn anew when one would
+be.
 """
 
 from collections.abc import Sequence
 from functools import reduce
-from operator import or_
+from operator import and_
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from uqsweep.sampling.generator import load_streams, step, store_streams
-from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, repeat, store
+from uqsweep.sampling.generator import draw, load_streams, store_streams
+from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, inline, repeat, store
 
 TOSSES = 8
 _DAMPING_TOSSES = 4
@@ -26,64 +27,66 @@ _DIGITS = 64
 _RESERVE_TOSSES = 4  # between two looks at whether any lane is undecided
 
 
-def binary_digits(thresholds: Sequence[int]) -> NDArray[np.int64]:
-    """The digits of each threshold / 2⁶⁴, by digit and threshold, as words of equal bits."""
-    return (np.array(thresholds, np.uint64).view(np.int64) << np.arange(_DIGITS)[:, None]) >> 63
+def digit_changes(thresholds: Sequence[int]) -> NDArray[np.int64]:
+    """By digit and threshold, a word of ones where a digit of threshold / 2⁶⁴ is not the one before it."""
+    changes = np.array([each ^ each >> 1 for each in thresholds], np.uint64).view(np.int64)
+    return (changes << np.arange(_DIGITS)[:, None]) >> 63
 
 
-@register_jitable
+@inline
 def fill_bernoulli(
-    generator: NDArray[np.uint64], digits: NDArray[np.int64], words: NDArray[np.int64]
+    generator: NDArray[np.uint64], changes: NDArray[np.int64], words: NDArray[np.int64]
 ) -> None:
     """Fill `words` with the verdicts on one probability."""
     streams, reserve, spent = load_streams(generator), (repeat(0),), repeat(-1)
     for index in range(len(words) // WORDS):
-        verdicts, _, streams, reserve, spent = draw_verdicts(streams, digits, reserve, spent)
+        verdicts, _, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
         store(words, index, verdicts[0])
     store_streams(generator, streams)
 
 
-@register_jitable(forceinline=True)
-def draw_verdicts(streams: Any, digits: NDArray[np.int64], reserve: Any, spent: Any) -> Any:
-    """The verdicts on `digits` and on DAMPING, then the new generator, reserve and spent lanes."""
-    streams, verdicts, damped, undecided, clash, spent = _toss(streams, digits, reserve, spent)
+@inline
+def draw_verdicts(streams: Any, changes: NDArray[np.int64], reserve: Any, spent: Any) -> Any:
+    """The verdicts on `changes` and on DAMPING, then the new generator, reserve and spent lanes."""
+    streams, verdicts, damped, undecided, clash, spent = _toss(streams, changes, reserve, spent)
     if clash:
-        open_lanes = repeat(-1)
-        for digit in range(TOSSES, _DIGITS, _RESERVE_TOSSES):
-            streams, reserve, open_lanes, any_open = _toss_on(streams, digits, digit, reserve, open_lanes)
-            if not any_open:
-                break
-        verdicts, reserve = _replace(undecided, verdicts, reserve, open_lanes)
-        spent = undecided
+        fresh, open_lanes, any_open, digit = _zeros_like(reserve), repeat(-1), 1, TOSSES
+        while any_open and digit < _DIGITS:
+            streams, fresh, open_lanes, any_open = _toss_on(streams, changes, digit, fresh, open_lanes)
+            digit += _RESERVE_TOSSES
+        verdicts, reserve, spent = _replace(verdicts, undecided, reserve, fresh), fresh, undecided
     return verdicts, damped, streams, reserve, spent
 
 
 @circuit
-def _toss(streams: list[Bits], digits: Memory, reserve: list[Bits], spent: Bits) -> Any:
-    # From the last toss to the first, so that earlier heads override later ones.
-    verdicts, tosses = reserve, []
-    for digit in reversed(range(TOSSES)):
-        streams, heads = step(streams)
+def _toss(streams: Sequence[Bits], changes: Memory, reserve: list[Bits], spent: Bits) -> Any:
+    streams, tails = draw(streams, TOSSES)
+    verdicts = reserve
+    for digit, toss in zip(reversed(range(TOSSES)), tails, strict=True):  # nested, as in Horner's rule
         first = digit * len(reserve)
-        verdicts = [heads.choose(digits.word(first + index), each) for index, each in enumerate(verdicts)]
-        tosses.append(heads)
-    damped = reduce(or_, tosses[:_DAMPING_TOSSES])
-    undecided = ~reduce(or_, tosses[_DAMPING_TOSSES:], damped)
-    return streams, verdicts, damped, undecided, (undecided & spent).any(), undecided | spent
+        verdicts = [changes.word(first + index) ^ (toss & later) for index, later in enumerate(verdicts)]
+    held_back = reduce(and_, tails[:_DAMPING_TOSSES])
+    undecided = reduce(and_, tails[_DAMPING_TOSSES:], held_back)
+    return streams, verdicts, ~held_back, undecided, (undecided & spent).any(), undecided | spent
 
 
 @circuit
-def _toss_on(streams: list[Bits], digits: Memory, digit: Bits, reserve: list[Bits], open_lanes: Bits) -> Any:
-    first = digit * len(reserve)
-    for _ in range(_RESERVE_TOSSES):
-        reserve = [open_lanes.choose(digits.word(first + index), each) for index, each in enumerate(reserve)]
-        streams, heads = step(streams)
-        open_lanes &= ~heads
-        first += len(reserve)
-    return streams, reserve, open_lanes, open_lanes.any()
+def _toss_on(
+    streams: Sequence[Bits], changes: Memory, digit: Bits, fresh: list[Bits], open_lanes: Bits
+) -> Any:
+    streams, tails = draw(streams, _RESERVE_TOSSES)
+    for offset, toss in enumerate(tails):
+        first = (digit + offset) * len(fresh)
+        fresh = [each ^ (open_lanes & changes.word(first + index)) for index, each in enumerate(fresh)]
+        open_lanes &= toss
+    return streams, fresh, open_lanes, open_lanes.any()
 
 
 @circuit
-def _replace(undecided: Bits, verdicts: list[Bits], reserve: list[Bits], open_lanes: Bits) -> Any:
-    reserve = [each & ~open_lanes for each in reserve]
-    return [undecided.choose(new, old) for new, old in zip(reserve, verdicts, strict=True)], reserve
+def _zeros_like(vectors: list[Bits]) -> list[Bits]:
+    return [each & 0 for each in vectors]
+
+
+@circuit
+def _replace(verdicts: list[Bits], lanes: Bits, stale: list[Bits], fresh: list[Bits]) -> list[Bits]:
+    return [each ^ (lanes & (old ^ new)) for each, old, new in zip(verdicts, stale, fresh, strict=True)]

@@ -12,13 +12,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.sampling.bernoulli import fill_bernoulli
 from uqsweep.sampling.generator import fill_uniform, reverses
-from uqsweep.sampling.vectors import count_bits
+from uqsweep.sampling.vectors import count_bits, inline
 
 WARM_UP = 64
 GHOST, SWEEPS, CLUSTERS, TRIED, GROWN = range(5)  # a replica's counters
@@ -88,8 +87,8 @@ def flip_clusters(
     neighbours: NDArray[np.uint32],
     depths: NDArray[np.uint8],
     size: int,
-    bond_digits: NDArray[np.int64],
-    ghost_digits: NDArray[np.int64],
+    bond_changes: NDArray[np.int64],
+    ghost_changes: NDArray[np.int64],
     B: float,
     gauge: int,
     magnetization: NDArray[np.int64],
@@ -120,7 +119,7 @@ def flip_clusters(
             tuning = counters[SWEEPS] < WARM_UP
             while True:
                 if uniform_stock == 0:
-                    fill_uniform(generator, uniform)
+                    fill_uniform(generator, uniform, len(uniform))
                     uniform_stock = len(uniform)
                 uniform_stock -= 1
                 random = uniform[uniform_stock]
@@ -139,7 +138,7 @@ def flip_clusters(
                     brick = queue[head & wrap]
                     head += np.uint64(1)
                     if bond_stock < 2 * dimension:
-                        fill_bernoulli(generator, bond_digits, open_bonds)
+                        fill_bernoulli(generator, bond_changes, open_bonds)
                         bond_stock = _STOCK
                     bond_stock -= 2 * dimension
                     free = (spins[brick] ^ unlike) & filled[brick]
@@ -161,13 +160,13 @@ def flip_clusters(
                             )
 
                     if ghost_may_join:
-                        ghost_stock, ghost_bond = _take(generator, ghost_digits, ghost_bonds, ghost_stock)
+                        ghost_stock, ghost_bond = _take(generator, ghost_changes, ghost_bonds, ghost_stock)
                         if cluster & ghost_bond:
                             ghost_may_join = False
                             counters[GHOST] = ~counters[GHOST]
                             for other in range(np.uint32(len(spins))):
                                 ghost_stock, ghost_bond = _take(
-                                    generator, ghost_digits, ghost_bonds, ghost_stock
+                                    generator, ghost_changes, ghost_bonds, ghost_stock
                                 )
                                 arriving = ghost_bond & (spins[other] ^ unlike) & filled[other]
                                 tail = _reach(reached, queue, wrap, tail, other, arriving)
@@ -178,14 +177,14 @@ def flip_clusters(
                 spins, counters[GHOST] ^ gauge, strides, faces, filled, neighbours, depths
             )
             M = 2 * up - n_spins
-            if reverses(-2 * B * M, random):
+            if reverses(B, M, random):
                 counters[GHOST], M = ~counters[GHOST], -M
             magnetization[sweep, replica] = M
             bonds[sweep, replica] = (dimension * n_spins - 2 * unlike_bonds) * (-1 if gauge else 1)
     return flipped
 
 
-@register_jitable(forceinline=True)
+@inline
 def _pick(random: int, size: int, strides: Any) -> tuple[int, int]:
     """A brick and a bit, from 32 random bits. They need not be exactly uniform."""
     side = 1 << 6 // len(strides)
@@ -198,7 +197,7 @@ def _pick(random: int, size: int, strides: Any) -> tuple[int, int]:
     return brick, bit
 
 
-@register_jitable(forceinline=True)
+@inline
 def _flood(cluster: int, free: int, open_bonds: Any, first: int, strides: Any, faces: Any) -> int:
     """The free spins of a brick that open bonds connect to `cluster`."""
     side = 1 << 6 // len(strides)
@@ -214,7 +213,7 @@ def _flood(cluster: int, free: int, open_bonds: Any, first: int, strides: Any, f
             return cluster
 
 
-@register_jitable(forceinline=True)
+@inline
 def _reach(reached: Any, queue: Any, wrap: Any, tail: Any, brick: Any, arriving: int) -> Any:
     """Note the spins that join, and queue their brick unless it waits already. It takes no branch."""
     before = reached[brick]
@@ -223,15 +222,15 @@ def _reach(reached: Any, queue: Any, wrap: Any, tail: Any, brick: Any, arriving:
     return tail + np.uint64((before == 0) & (arriving != 0))
 
 
-@register_jitable(forceinline=True)
-def _take(generator: Any, digits: Any, words: Any, stock: int) -> tuple[int, int]:
+@inline
+def _take(generator: Any, changes: Any, words: Any, stock: int) -> tuple[int, int]:
     if stock == 0:
-        fill_bernoulli(generator, digits, words)
+        fill_bernoulli(generator, changes, words)
         stock = len(words)
     return stock - 1, words[stock - 1]
 
 
-@register_jitable
+@inline
 def _tune(counters: NDArray[np.int64], tried: int, grown: int, n_spins: int) -> None:
     """Fix the clusters per sweep from the second half of the warm-up. To stop at N flips is biased."""
     counters[SWEEPS] += 1
@@ -241,7 +240,7 @@ def _tune(counters: NDArray[np.int64], tried: int, grown: int, n_spins: int) -> 
         counters[CLUSTERS] = max(int(n_spins / counters[GROWN] * counters[TRIED] + 0.5), 1)
 
 
-@register_jitable
+@inline
 def _count(
     spins: Any, inverted: int, strides: Any, faces: Any, filled: Any, neighbours: Any, depths: Any
 ) -> Any:

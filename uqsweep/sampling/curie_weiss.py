@@ -1,6 +1,7 @@
 """The random-site Metropolis chain of the Curie-Weiss model, as a walk of the number of up spins."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +10,16 @@ from uqsweep.jit import kernel
 from uqsweep.sampling.bernoulli import DAMPING
 from uqsweep.sampling.generator import (
     boltzmann_factor,
-    draw_into,
-    load_streams,
+    fill_uniform,
     reverses,
     seed_streams,
-    store_streams,
 )
 from uqsweep.sampling.system import State, System
-from uqsweep.sampling.vectors import WORDS
+from uqsweep.sampling.vectors import inline
 
 SECONDS_PER_STEP = 0.6e-9
-_STEPS_AT_ONCE = 64
+_GROUP = 4  # replicas that step in turn, and share a generator
+_STEPS_AT_ONCE = 128
 
 
 class PlainChain:
@@ -41,7 +41,7 @@ class PlainChain:
         if odd.any() or up.min() < 0 or up.max() > self.system.size:
             raise ValueError(f"not a magnetization of {self.system.size} spins")
         source = np.random.Generator(np.random.SFC64(seed))
-        return {"up": up, "generator": seed_streams(source, -(-len(up) // WORDS))}
+        return {"up": up, "generator": seed_streams(source, -(-len(up) // _GROUP))}
 
     def walk(self, state: State, magnetization: NDArray[np.int64], *, steps: int) -> int:
         """Advance `state` by `steps` steps per row of the (records, replicas) buffer, and fill it with Σσ.
@@ -104,37 +104,49 @@ def _tabulate(size: int, K: float, B: float, damping: float) -> NDArray[np.uint6
 @kernel
 def _walk(
     up: NDArray[np.int64],
-    generator: NDArray[np.uint64],
+    generators: NDArray[np.uint64],
     thresholds: NDArray[np.uint64],
     steps: int,
     reversing: bool,
     B: float,
     magnetization: NDArray[np.int64],
 ) -> int:
-    """Eight replicas at a time, each on its own stream, so that their table look-ups overlap."""
     size = len(thresholds) - 1
-    random = np.empty((_STEPS_AT_ONCE, WORDS), np.uint64)
+    random = np.empty((_STEPS_AT_ONCE, _GROUP), np.uint64)
     flipped = 0
-    for group in range(len(generator)):
-        streams = load_streams(generator[group])
-        counts = up[group * WORDS : (group + 1) * WORDS]
+    for group in range(len(generators)):
+        generator, counts = generators[group], up[group * _GROUP : (group + 1) * _GROUP]
         for record in range(len(magnetization)):
             for done in range(0, steps, _STEPS_AT_ONCE):
                 block = min(_STEPS_AT_ONCE, steps - done)
-                for index in range(block):
-                    streams = draw_into(random, index, streams)
-                for index in range(block):
-                    for replica in range(len(counts)):
-                        count, word = np.uint64(counts[replica]), random[index, replica]
-                        change = np.int64(word < thresholds[count, 0]) - np.int64(word > thresholds[count, 1])
-                        counts[replica] += change
-                        flipped += change & 1
+                fill_uniform(generator, random, block * _GROUP)
+                flipped += _step_group(counts, thresholds, random, block)
             if reversing:
-                streams = draw_into(random, 0, streams)
-                for replica in range(len(counts)):
-                    if reverses(-2 * B * (2 * counts[replica] - size), random[0, replica]):
-                        counts[replica] = size - counts[replica]
-            for replica in range(len(counts)):
-                magnetization[record, group * WORDS + replica] = 2 * counts[replica] - size
-        store_streams(generator[group], streams)
+                fill_uniform(generator, random, _GROUP)
+            for replica, count in enumerate(counts):
+                if reversing and reverses(B, 2 * count - size, random[0, replica]):
+                    counts[replica] = size - count
+                magnetization[record, group * _GROUP + replica] = 2 * counts[replica] - size
     return flipped
+
+
+@inline
+def _step_group(counts: Any, thresholds: Any, random: Any, steps: int) -> int:
+    """Step four replicas in turn, so that their table look-ups overlap. The last stands in for missing ones."""
+    last = len(counts) - 1
+    second, third = min(1, last), min(2, last)
+    a, b, c, d = (counts[0], 0), (counts[second], 0), (counts[third], 0), (counts[last], 0)
+    for step in range(steps):
+        a = _step(a, thresholds, random[step, 0])
+        b = _step(b, thresholds, random[step, 1])
+        c = _step(c, thresholds, random[step, 2])
+        d = _step(d, thresholds, random[step, 3])
+    counts[last], counts[third], counts[second], counts[0] = d[0], c[0], b[0], a[0]
+    return a[1] + b[1] * (last > 0) + c[1] * (last > 1) + d[1] * (last > 2)
+
+
+@inline
+def _step(walker: tuple[int, int], thresholds: Any, random: np.uint64) -> tuple[int, int]:
+    count, flips = walker
+    rise, fall = random < thresholds[np.uint64(count), 0], random > thresholds[np.uint64(count), 1]
+    return count + rise - fall, flips + rise + fall

@@ -3,14 +3,13 @@
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.sampling.acceptance import flips
 from uqsweep.sampling.bernoulli import draw_verdicts
-from uqsweep.sampling.generator import draw_into, load_streams, reverses, store_streams
-from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, load, repeat, store, total
+from uqsweep.sampling.generator import WORDS_PER_DRAW, draw_into, load_streams, reverses, store_streams
+from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, inline, load, repeat, store, total
 
 _BYTES = 8 * WORDS
 _CELLS_PER_TALLY = 10  # a byte holds the count of 10 cells × 8 lanes × 3 bonds
@@ -28,7 +27,7 @@ def sweep_batch(
     cell_edges: NDArray[np.uint64],
     copies: NDArray[np.uint64],
     copy_edges: NDArray[np.uint64],
-    digits: NDArray[np.int64],
+    changes: NDArray[np.int64],
     signs: tuple[int, ...],
     B: float,
     n_spins: int,
@@ -60,7 +59,7 @@ def sweep_batch(
         reversal = load(reversed_, 0)
         for phase in range(2):
             for index in range(cell_edges[phase], cell_edges[phase + 1]):
-                verdicts, damped, streams, reserve, spent = draw_verdicts(streams, digits, reserve, spent)
+                verdicts, damped, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
                 flipped = _update(
                     spins,
                     cells[index],
@@ -82,15 +81,13 @@ def sweep_batch(
 
         # Reverse whole replicas by the heat-bath rule, since local flips don't leave a well.
         if B == 0:
-            streams = draw_into(reversals, 0, streams)
-            for replica in range(_BYTES):
-                reversals[replica] = 255 if reversals[replica] & 1 else 0
+            streams = draw_into(random, 0, streams)
+            _toss_bytes(reversals, random)
         else:
-            for index in range((replicas + WORDS - 1) // WORDS):
+            for index in range((replicas + WORDS_PER_DRAW - 1) // WORDS_PER_DRAW):
                 streams = draw_into(random, index, streams)
             for replica in range(replicas):
-                gain = -2.0 * B * (2 * counts[0, replica] - n_spins)
-                reversals[replica] = 255 if reverses(gain, random[replica]) else 0
+                reversals[replica] = 255 * reverses(B, 2 * counts[0, replica] - n_spins, random[replica])
         for replica in range(replicas):
             column = np.uint64(first + replica)
             M = 2 * counts[0, replica] - n_spins
@@ -119,9 +116,9 @@ def _update(
     wanted: Bits,
     flipped: Bits,
 ) -> Bits:
-    neighbours = [spins[other] ^ reversal for stride in strides for other in (cell - stride, cell + stride)]
+    neighbours = [spins[other] for stride in strides for other in (cell - stride, cell + stride)]
     spin = spins[cell]
-    flip = flips(spin ^ reversal, neighbours, signs, verdicts, damped) & active
+    flip = flips(spin, neighbours, reversal, signs, verdicts, damped) & active
     spins[cell] = spin ^ flip
     return flipped + (flip & wanted).count_by_word()
 
@@ -136,7 +133,7 @@ def _copy(spins: Memory, copies: Memory, row: Bits) -> None:
     spins[target] = ghost
 
 
-@register_jitable(forceinline=True)
+@inline
 def _count(spins: Any, strides: Any, cells: Any, active: Any, reversal: Any, counts: Any) -> None:
     """The up spins and the unlike bonds in each byte of the vectors."""
     zero = repeat(0)
@@ -164,7 +161,7 @@ def _add_tallies(counts: Memory, tallies: list[Bits]) -> None:
         counts.add_bytes(row, tally)
 
 
-@register_jitable
+@inline
 def _gather(counts: NDArray[np.int32], replica_bytes: int) -> None:
     """Turn counts by byte into counts by replica."""
     for row in range(2):
@@ -173,6 +170,13 @@ def _gather(counts: NDArray[np.int32], replica_bytes: int) -> None:
             for byte in range(replica * replica_bytes, (replica + 1) * replica_bytes):
                 count += counts[row, byte]
             counts[row, replica] = count
+
+
+@circuit
+def _toss_bytes(reversals: Memory, random: Memory) -> None:
+    """Set each byte to all ones or all zeros."""
+    lowest = random[0] & 0x0101010101010101
+    reversals[0] = (lowest << 8) - lowest
 
 
 @circuit

@@ -7,14 +7,16 @@ an instruction. So it may use lists, loops and other functions freely, and none 
 
 import inspect
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, register_jitable, register_model
 from numpy.typing import NDArray
+
+from uqsweep.jit import F
 
 WORDS = 8
 LANES = 64 * WORDS
@@ -141,6 +143,14 @@ class Memory:
     def _address(self, index: Bits | int, item: ir.Type) -> ir.Value:
         offset = index.value if isinstance(index, Bits) else _WORD(index)
         return self.builder.gep(self.builder.bitcast(self.data, item.as_pointer()), [offset])
+
+
+def inline(function: F) -> F:
+    """Make `function` callable from kernels, which inline it. It may not allocate.
+
+    It counts no references to arrays: that is a call, and every call spills the vector registers.
+    """
+    return cast(F, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function))
 
 
 def circuit(function: Callable[..., Any]) -> Any:

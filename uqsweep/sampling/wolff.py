@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
-from uqsweep.sampling.bernoulli import binary_digits
+from uqsweep.sampling.bernoulli import digit_changes
 from uqsweep.sampling.clusters import (
     GHOST,
     WARM_UP,
@@ -51,10 +51,10 @@ class Wolff:
         return self.replicas * (8 * bricks + 300) + 100 * bricks + 8 * self.system.n_spins
 
     @cached_property
-    def _digits(self) -> list[NDArray[np.int64]]:
+    def _changes(self) -> list[NDArray[np.int64]]:
         """Of the chances that a satisfied bond is open: between two spins, and to the ghost."""
         closed = (boltzmann_threshold(Decimal(2 * abs(each))) for each in (self.system.K, self.system.B))
-        return [binary_digits([min(2**64 - each, 2**64 - 1)]) for each in closed]
+        return [digit_changes([min(2**64 - each, 2**64 - 1)]) for each in closed]
 
     @cached_property
     def _gauge(self) -> int:
@@ -84,7 +84,7 @@ class Wolff:
             state["generator"],
             *lay_bricks(dimension, size),
             size,
-            *self._digits,
+            *self._changes,
             float(B),
             self._gauge,
             magnetization,
