@@ -7,6 +7,7 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION, Family, Lattice, Model
 from uqsweep.models.named import CurieWeiss, Ising, MeanField
 
+STATISTICS = (MAGNETIZATION, BOND, HALF_SQUARE)
 MODELS: dict[str, Model] = {
     each.name: each
     for each in (

@@ -124,10 +124,13 @@ class Family(ABC):
             return Edge(-d * (size - 2) / size), top
         return Edge(-d, math.log(2) / n - d * K), top
 
+    def reach(self, statistic: str) -> float:
+        """The greatest magnitude of a statistic."""
+        return {BOND: self.lattice.dimension or 1, HALF_SQUARE: 0.5}.get(statistic, 1)
+
     def rounding(self, couplings: Couplings) -> Floats:
         """A bound on the rounding error of the pressure, from the size of the log weight."""
-        reach = {BOND: self.lattice.dimension or 1, HALF_SQUARE: 0.5}
-        return ROUNDING * np.asarray(sum((reach.get(s, 1) * np.abs(x) for s, x in couplings.items()), 1.0))
+        return ROUNDING * np.asarray(sum((self.reach(s) * np.abs(x) for s, x in couplings.items()), 1.0))
 
     def seconds(self) -> float:
         """The estimated CPU time of `state` or `response` at one point."""

@@ -1,0 +1,180 @@
+"""What the bounds and robustness studies ask and store, whichever method answers them."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Annotated, ClassVar, Self
+
+from pydantic import model_validator
+
+from uqsweep import models
+from uqsweep.errors import InputError, unknown
+from uqsweep.models.base import BOND, MAGNETIZATION, Lattice
+from uqsweep.studies.base import Axes, Coordinate, Study, Variable
+from uqsweep.studies.settings import AnyCase
+from uqsweep.studies.sides import Pair, Side, Within
+
+OBSERVABLES = (MAGNETIZATION, BOND)
+
+VARIABLES = {
+    "baseline_mean": Variable("baseline mean", "E_P f"),
+    "baseline_variance": Variable("baseline variance", "Λ″(0) = N Var_P f"),
+    "alternative_mean": Variable("alternative mean", "E_Q f"),
+    "relative_entropy_rate": Variable("relative entropy per site", "r = R(Q‖P)/N"),
+    "lower": Variable("lower bound", "sup over c > 0 of −(Λ(−c) + r)/c, with Λ(c) = log E_P exp(cNf)/N"),
+    "upper": Variable("upper bound", "inf over c > 0 of (Λ(c) + r)/c, with Λ(c) = log E_P exp(cNf)/N"),
+    "tilt_lower": Variable("optimal tilt of the lower bound", "its c; inf where the bound is the least f"),
+    "tilt_upper": Variable("optimal tilt of the upper bound", "its c; inf where the bound is the greatest f"),
+    "linearized_lower": Variable("linearized lower estimate", "E_P f − √(2r Λ″(0)); not a bound"),
+    "linearized_upper": Variable("linearized upper estimate", "E_P f + √(2r Λ″(0)); not a bound"),
+}
+
+
+@contextmanager
+def blaming(key: str, context: str = "") -> Iterator[None]:
+    """Put a refusal from a lower layer under the setting that caused it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(context + error.reason, ".".join(filter(None, [key, error.key]))) from error
+
+
+class Band(Study):
+    """A band around a baseline model's mean of one observable."""
+
+    observable: Annotated[str, AnyCase] = MAGNETIZATION
+
+    # The leading dimensions of a coordinate that describes the models.
+    model_dims: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def sides(self) -> Mapping[str, Side]:
+        """The baseline, and the alternative if there is one."""
+
+    @abstractmethod
+    def key(self, role: str) -> str:
+        """The setting that holds a side."""
+
+    @model_validator(mode="after")
+    def _well_posed(self) -> Self:
+        if all(side.built_in for side in self.sides().values()):
+            if self.observable not in OBSERVABLES:
+                raise InputError(unknown("observable", self.observable, OBSERVABLES), "observable")
+        elif self.size is not None:
+            raise InputError(
+                "your own model is solved at infinite volume, so its study takes no size", "size"
+            )
+        if self.size == 1:
+            raise InputError("the least size is 2", "size")
+        return self
+
+    def lattice(self) -> Lattice:
+        """The lattice that the sides share."""
+        sides = [models.model(side.model) for side in self.sides().values()]
+        placed = [each for each in sides if each.dimension]
+        if self.size is None and self.observable != BOND:  # then a mean field's d only sets its field
+            placed = [each for each in placed if each.statistics != (MAGNETIZATION,)] or placed[:1]
+        if len({each.dimension for each in placed}) > 1:
+            reason = f"{sides[0].name} and {sides[1].name} live on lattices of different dimensions"
+            raise InputError(reason, self.key(""))
+        if len({each.spins for each in sides}) > 1:
+            reason = f"the spins of {sides[0].name} and {sides[1].name} take different values"
+            raise InputError(reason, self.key(""))
+        if self.observable == BOND and not placed:
+            raise InputError(f"{sides[0].name} has no lattice, so it has no bonds", "observable")
+        return Lattice(placed[0].dimension if placed else None, self.size)
+
+    def variables(self) -> Mapping[str, Variable]:
+        paired = "alternative" in self.sides()
+        return {name: each for name, each in VARIABLES.items() if paired or name != "alternative_mean"}
+
+    def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
+        labels = {"observable": Coordinate("observable f", (), self.observable)}
+        for role, side in self.sides().items():
+            labels |= side.coordinates(role, axes, self.model_dims)
+        if self.size is not None:
+            labels["n_spins"] = Coordinate(
+                "number of spins", (*self.model_dims, "size"), self.lattice().n_spins
+            )
+        return labels
+
+    def check(self, axes: Axes) -> None:
+        for role, side in self.sides().items():
+            with blaming(self.key(role)):
+                models.model(side.model)
+                side.check(axes)
+        if self.size is not None and (n := self.lattice().n_spins) >= 2**63:
+            raise InputError(f"{float(n):.3g} spins are past the limit of 2⁶³", "size")
+        self.lattice()
+
+    def advice(self, axes: Axes) -> Sequence[str]:
+        return [
+            f"The store does not notice changes to {side.model}: after editing it, use a new store."
+            for side in {side.model: side for side in self.sides().values() if not side.built_in}.values()
+        ]
+
+
+class PairBand(Band):
+    """The band that must hold a known alternative's mean."""
+
+    pair: Pair
+
+    model_dims: ClassVar[tuple[str, ...]] = ("pair",)
+
+    def sides(self) -> Mapping[str, Side]:
+        return {"baseline": self.pair.baseline, "alternative": self.pair.alternative}
+
+    def key(self, role: str) -> str:
+        return f"pair.{role}" if role else "pair"
+
+    def describe(self) -> str:
+        return f"{self.observable} of {self.pair.alternative.describe()} from {self.pair.baseline.describe()}"
+
+
+class RobustBand(Band):
+    """The band that holds for every model within a `budget` of relative entropy, or `within` a tolerance."""
+
+    model: Side
+    within: Within | None = None
+
+    own_axes: ClassVar[Mapping[str, str]] = {"budget": "relative entropy budget per site"}
+
+    def sides(self) -> Mapping[str, Side]:
+        return {"baseline": self.model}
+
+    def key(self, role: str) -> str:
+        return "model"
+
+    def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
+        labels = dict(super().coordinates(axes))
+        if self.within:
+            name = self.within.parameter
+            labels[f"within_{name}"] = Coordinate(
+                f"relative uncertainty of {name}", (), self.within.tolerance
+            )
+        return labels
+
+    def check(self, axes: Axes) -> None:
+        super().check(axes)
+        if ("budget" in axes) == (self.within is not None):
+            raise InputError("give either a budget axis or within = { J = 0.1 }, and not both", "budget")
+        if self.within is None:
+            if axes["budget"].min() < 0:
+                raise InputError(
+                    f"a relative entropy is never negative, not {axes['budget'].min():g}", "budget"
+                )
+        elif not models.model(self.model.model).linear:
+            raise InputError(
+                "the band is proved only for Ising, Curie-Weiss and other models whose couplings are linear in "
+                f"the parameter, which {self.model.model} does not declare; give a budget instead",
+                "within",
+            )
+        else:
+            with blaming("within"):
+                Side(model=self.model.model).check(self.within.ends(self.model.parameters(axes))[1])
+
+    def describe(self) -> str:
+        scope = "every model within the budget"
+        if self.within:
+            scope = f"every {self.within.parameter} within {100 * self.within.tolerance:g}%"
+        return f"{self.observable} of {self.model.describe()}, for {scope}"

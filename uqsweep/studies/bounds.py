@@ -1,0 +1,116 @@
+"""The bounds study: the range of an alternative model's mean, from a baseline and their relative entropy."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from uqsweep import models
+from uqsweep.errors import InputError, unknown
+from uqsweep.information.gibbs import Gibbs, interaction_norm, relative_entropy
+from uqsweep.information.inequalities import CLASSICAL, Comparison
+from uqsweep.information.solver import Cumulant, bound, linearized_width
+from uqsweep.studies.bands import PairBand, blaming
+from uqsweep.studies.base import Axes, Floats, Points, Variable
+from uqsweep.studies.exact_band import ExactBand
+from uqsweep.studies.settings import Number
+
+TRIPLE_NORM = "triple_norm"
+INEQUALITIES = (TRIPLE_NORM, *CLASSICAL)
+
+
+class Bounds(PairBand, ExactBand):
+    inequalities: tuple[str, ...] = ()
+    renyi_order: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+
+    @field_validator("inequalities", mode="before")
+    @classmethod
+    def _known(cls, typed: Any) -> tuple[str, ...]:
+        names = [
+            str(each).strip().lower() for each in (typed if isinstance(typed, list | tuple) else [typed])
+        ]
+        for name in names:
+            if name not in INEQUALITIES:
+                raise InputError(unknown("inequality", name, INEQUALITIES))
+        return tuple(name for name in INEQUALITIES if name in names)
+
+    @model_validator(mode="after")
+    def _sized(self) -> Self:
+        if self.size is None and self.classical:
+            raise InputError(f"{self.classical[0]} grows with the system, so it needs a size", "inequalities")
+        return self
+
+    @property
+    def classical(self) -> list[str]:
+        return [name for name in self.inequalities if name in CLASSICAL]
+
+    def statistics(self) -> set[str]:
+        """Those that either side couples to."""
+        return {name for side in self.sides().values() for name in models.model(side.model).statistics}
+
+    def variables(self) -> Mapping[str, Variable]:
+        variables = dict(super().variables())
+        for end, sign in (("lower", "−"), ("upper", "+")):
+            if TRIPLE_NORM in self.inequalities:
+                variables[f"triple_norm_{end}"] = Variable(
+                    f"triple-norm {end} bound", f"{end}, with 2|||Φ_Q − Φ_P||| in place of r"
+                )
+                variables[f"triple_norm_linearized_{end}"] = Variable(
+                    f"linearized triple-norm {end} estimate",
+                    f"E_P f {sign} 2√(Λ″(0) |||Φ_Q − Φ_P|||); not a bound",
+                )
+            for name in self.classical:
+                title, formula = (
+                    CLASSICAL[name].title,
+                    CLASSICAL[name].formula.replace("α", f"{self.renyi_order:g}"),
+                )
+                variables[f"{name}_{end}"] = Variable(f"{title} {end} bound", f"E_P f {sign} {formula}")
+        return variables
+
+    def check(self, axes: Axes) -> None:
+        super().check(axes)
+        alternative = models.model(self.pair.alternative.model)
+        known = models.STATISTICS if self.pair.alternative.built_in else alternative.statistics
+        if missing := {*self.statistics(), self.observable} - set(known):
+            raise InputError(f"{alternative.name} gives no mean of {min(missing)!r}", self.key("alternative"))
+        for name in self.classical:
+            if CLASSICAL[name].mixes:
+                with blaming("inequalities", f"{name} needs the pressure between the two models: "):
+                    self.family("baseline", self.statistics())
+        if "hellinger" in self.classical:
+            with blaming("inequalities", "hellinger needs the alternative's variance: "):
+                self.family("alternative", [self.observable])
+
+    def seconds(self, points: Points) -> float:
+        seconds = super().seconds(points) * (2 if TRIPLE_NORM in self.inequalities else 1)
+        if mixing := sum(CLASSICAL[name].mixes for name in self.classical):
+            seconds += mixing * self.family("baseline", self.statistics()).seconds()
+        return seconds
+
+    def batch(self, points: Points) -> Mapping[str, Floats]:
+        p, q = self.pair.baseline, self.pair.alternative
+        baseline = self.measure(p, p.parameters(points), [self.observable])
+        alternative = self.measure(q, q.parameters(points), {*self.statistics(), self.observable})
+        cumulant = baseline.cumulant(self.observable)
+        rate, error = relative_entropy(alternative, baseline)
+        values = self.band(baseline, cumulant, rate, error)
+        values["alternative_mean"] = alternative.state.means[self.observable]
+        mean = values["baseline_mean"]
+        if TRIPLE_NORM in self.inequalities:
+            values |= _triple_norm(alternative, baseline, cumulant, mean)
+        comparison = Comparison(alternative, baseline, self.observable, rate + error, self.renyi_order)
+        for name in self.classical:
+            width = CLASSICAL[name].width(comparison)
+            values |= {f"{name}_lower": mean - width, f"{name}_upper": mean + width}
+        return values
+
+
+def _triple_norm(alternative: Gibbs, baseline: Gibbs, cumulant: Cumulant, mean: Floats) -> dict[str, Floats]:
+    budget = 2 * interaction_norm(alternative, baseline)
+    interval, width = bound(cumulant, budget), linearized_width(cumulant.variance, budget)
+    return {
+        "triple_norm_lower": interval.lower,
+        "triple_norm_upper": interval.upper,
+        "triple_norm_linearized_lower": mean - width,
+        "triple_norm_linearized_upper": mean + width,
+    }

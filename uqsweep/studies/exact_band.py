@@ -1,0 +1,108 @@
+"""The exact method, as far as the bounds and robustness studies share it."""
+
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqsweep import models
+from uqsweep.errors import InputError
+from uqsweep.information.gibbs import Gibbs
+from uqsweep.information.solver import Cumulant, bound, linearized_width
+from uqsweep.models.base import Family
+from uqsweep.models.user import UserFamily
+from uqsweep.studies.bands import Band, blaming
+from uqsweep.studies.base import Axes, BlockStudy, Floats, Points, Values, Variable
+from uqsweep.studies.sides import PARAMETERS, Side
+
+_BATCH = 16384  # points whose working arrays stay in the CPU's cache
+_STEPS = 9  # evaluations of the cumulant for both ends of a band
+
+
+class ExactBand(Band, BlockStudy):
+    def variables(self) -> Mapping[str, Variable]:
+        error = Variable(
+            "numerical error of the relative entropy",
+            "covers the errors of r and of the baseline's pressure; the bounds add it to r",
+        )
+        return {**super().variables(), "relative_entropy_error": error}
+
+    def family(self, role: str, also: Collection[str] = ()) -> Family:
+        return models.family(models.model(self.sides()[role].model), self.lattice(), also=also)
+
+    def check(self, axes: Axes) -> None:
+        super().check(axes)
+        for role, side in self.sides().items():
+            try:
+                family = self.family(role)
+            except InputError as error:
+                hint = '; with a size, method = "sampled" simulates it' if "ising" in side.model else ""
+                raise InputError(
+                    error.reason + hint, self.key(role) if self.size is None else "size"
+                ) from error
+            if isinstance(family, UserFamily):
+                with blaming(self.key(role)):
+                    family.verify(side.couplings(side.parameters(_probes(axes))))
+        with blaming(
+            "observable", f"{self.sides()['baseline'].model} can't be tilted by {self.observable!r}: "
+        ):
+            self.family("baseline", [self.observable])
+
+    def seconds(self, points: Points) -> float:
+        tilts = _STEPS * (self.family("baseline", [self.observable]).seconds() + 2e-8)
+        return tilts + 2 * sum(self.family(role).seconds() for role in self.sides())
+
+    def memory(self) -> float:
+        families = [self.family("baseline", [self.observable]), *map(self.family, self.sides())]
+        return max(each.memory() for each in families)
+
+    def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
+        rate, error = values["relative_entropy_rate"], values["relative_entropy_error"]
+        blurred = (error > 0.01 * rate) & (error > 0) & (values["upper"] - values["lower"] > 1e-4)
+        message = "the band is wider than the exact one, since relative_entropy_error is over 1% of r"
+        return {message: count} if (count := int(blurred.sum())) else {}
+
+    def compute(self, points: Points) -> Values:
+        length = len(points["beta"])
+        values = {name: np.empty(length) for name in self.variables()}
+        for start in range(0, length, _BATCH):
+            part = slice(start, start + _BATCH)
+            batch = self.batch(
+                {name: np.ascontiguousarray(each[part], float) for name, each in points.items()}
+            )
+            for name, each in values.items():
+                each[part] = batch[name]
+        return values
+
+    @abstractmethod
+    def batch(self, points: Points) -> Mapping[str, Floats]:
+        """Every variable, at no more than `_BATCH` points."""
+
+    def measure(self, side: Side, parameters: Points, wanted: Collection[str]) -> Gibbs:
+        gibbs = Gibbs(models.model(side.model), self.lattice(), side.couplings(parameters), wanted, side.sign)
+        if (failed := np.flatnonzero(np.isnan(gibbs.state.pressure))).size:
+            where = ", ".join(f"{name} = {parameters[name][failed[0]]:g}" for name in PARAMETERS)
+            raise ArithmeticError(f"{side.model} has no finite pressure at {where}")
+        return gibbs
+
+    def band(self, baseline: Gibbs, cumulant: Cumulant, rate: Floats, error: Floats) -> dict[str, Floats]:
+        """The variables that follow from the baseline, a relative entropy per site and its error."""
+        mean, variance = baseline.state.means[self.observable], np.asarray(cumulant.variance)
+        budget, width = rate + error, linearized_width(variance, rate)
+        return {
+            "baseline_mean": mean,
+            "baseline_variance": variance,
+            "relative_entropy_rate": rate,
+            "relative_entropy_error": error + (budget > 0) * np.asarray(cumulant.error),
+            **bound(cumulant, budget)._asdict(),
+            "linearized_lower": mean - width,
+            "linearized_upper": mean + width,
+        }
+
+
+def _probes(axes: Axes) -> Points:
+    """The corners of the grid and some points between them."""
+    picks = (axes[name][np.unique(np.linspace(0, len(axes[name]) - 1, 3).astype(int))] for name in PARAMETERS)
+    return {name: each.ravel() for name, each in zip(PARAMETERS, np.meshgrid(*picks), strict=True)}

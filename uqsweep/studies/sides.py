@@ -1,0 +1,171 @@
+"""The models of a bound as a workflow names them: one side, a pair, or the neighbourhood of a model."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from uqsweep import models
+from uqsweep.errors import InputError
+from uqsweep.models.base import Couplings, Model
+from uqsweep.studies.base import Axes, Coordinate, Floats, Points
+from uqsweep.studies.settings import Number, Settings
+
+PARAMETERS = ("beta", "h", "J")
+MAX_COUPLING = 1e9
+
+Phase = Annotated[Literal["+", "-"], BeforeValidator(lambda typed: "-" if typed == "−" else typed)]
+
+
+class Change(Settings):
+    """What a side does to one of the grid's parameters: exactly one of these. A bare number is `fixed`."""
+
+    fixed: Number | None = None
+    scale: Number | None = None
+    shift: Number | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if [self.fixed, self.scale, self.shift].count(None) != 2:
+            raise InputError("give a number, { scale = x } or { shift = x }")
+        return self
+
+    def apply(self, values: Floats) -> Floats:
+        if self.fixed is not None:
+            return np.full_like(values, self.fixed)
+        return values + self.shift if self.shift is not None else values * self.scale + 0.0
+
+    def formula(self, symbol: str) -> str:
+        if self.fixed is not None:
+            return f"{symbol} = {self.fixed:g}"
+        return f"{symbol} × {self.scale:g}" if self.shift is None else f"{symbol} {self.shift:+g}"
+
+
+class Side(Settings):
+    """A model, with its phase and its departures from the grid. A bare name will do."""
+
+    model: Annotated[str, AfterValidator(models.canonical)]
+    phase: Phase = "+"
+    beta: Change | None = None
+    h: Change | None = None
+    J: Change | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, typed: Any) -> Any:
+        return {"model": models.canonical(typed)} if isinstance(typed, str) else typed
+
+    @field_validator(*PARAMETERS, mode="before")
+    @classmethod
+    def _from_number(cls, typed: Any) -> Any:
+        if typed is None or isinstance(typed, Mapping | Change):
+            return typed
+        if isinstance(typed, bool) or not isinstance(typed, int | float):
+            raise InputError(f"give a number, {{ scale = x }} or {{ shift = x }}, not {typed!r}")
+        return {"fixed": typed}
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.phase == "+" else -1
+
+    @property
+    def built_in(self) -> Model | None:
+        return models.MODELS.get(self.model)
+
+    def parameters(self, grid: Points) -> dict[str, Floats]:
+        """This side's β, h and J, for points or for axes."""
+        changes = {name: getattr(self, name) for name in PARAMETERS}
+        return {name: change.apply(grid[name]) if change else grid[name] for name, change in changes.items()}
+
+    def couplings(self, parameters: Points) -> Couplings:
+        """The couplings at this side's own `parameters`."""
+        return models.model(self.model).couplings(
+            parameters["beta"], parameters["h"], parameters["J"], self.sign
+        )
+
+    def check(self, axes: Axes) -> None:
+        with np.errstate(over="ignore"):
+            own = self.parameters(axes)
+        if (least := own["beta"].min()) < 0:
+            raise InputError(f"beta becomes {least:g}, and must not be negative", "beta")
+        for name in ("h", "J"):
+            if not (size := float(own["beta"].max()) * float(np.abs(own[name]).max())) <= MAX_COUPLING:
+                raise InputError(f"β|{name}| reaches {size:g}, past the limit of {MAX_COUPLING:g}")
+
+    def coordinates(self, role: str, axes: Axes, dims: tuple[str, ...]) -> dict[str, Coordinate]:
+        closure = self.built_in.closure if self.built_in else ""
+        labels = {"model": self.model, "phase": self.phase, "closure": closure or "none"}
+        return {
+            **{
+                f"{role}_{key}": Coordinate(f"{key} of the {role}", dims, each)
+                for key, each in labels.items()
+            },
+            **{
+                f"{role}_{name}": Coordinate(f"{name} of the {role}", (*dims, name), values)
+                for name, values in self.parameters(axes).items()
+            },
+        }
+
+    def describe(self) -> str:
+        notes = [change.formula(name) for name in PARAMETERS if (change := getattr(self, name))]
+        if self.phase == "-":
+            notes.append("phase -")
+        if self.built_in and self.built_in.closure:
+            notes.append(self.built_in.closure)
+        return f"{self.model} [{'; '.join(notes)}]" if notes else self.model
+
+
+class Pair(Settings):
+    """A baseline P and an alternative Q. `phase` goes to each side that names none."""
+
+    baseline: Side
+    alternative: Side
+    phase: Phase | None = Field(None, exclude=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_phase(cls, table: Any) -> Any:
+        if not isinstance(table, Mapping) or table.get("phase") not in ("+", "-", "−"):
+            return table
+        sides = {role: table[role] for role in ("baseline", "alternative") if role in table}
+        tables = {role: {"model": side} if isinstance(side, str) else side for role, side in sides.items()}
+        shared = {"phase": table["phase"]}
+        return {
+            **table,
+            **{role: {**shared, **side} for role, side in tables.items() if isinstance(side, Mapping)},
+        }
+
+
+Tolerance = Annotated[Number, Field(gt=0)]
+
+
+class Within(Settings):
+    """A relative uncertainty in one parameter.
+
+    Along a straight line of couplings through P, the relative entropy to P grows with the distance. So the larger
+    r of the two ends covers every model between them.
+    """
+
+    beta: Annotated[Tolerance, Field(le=1)] | None = None
+    h: Tolerance | None = None
+    J: Tolerance | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if [self.beta, self.h, self.J].count(None) != 2:
+            raise InputError("name exactly one of beta, h and J: the band is proved only along one parameter")
+        return self
+
+    @property
+    def parameter(self) -> str:
+        return next(name for name in PARAMETERS if getattr(self, name) is not None)
+
+    @property
+    def tolerance(self) -> float:
+        return getattr(self, self.parameter)
+
+    def ends(self, parameters: Points) -> list[Points]:
+        """The baseline's `parameters`, moved to either end of the interval."""
+        name = self.parameter
+        return [{**parameters, name: parameters[name] * (1 + sign * self.tolerance)} for sign in (-1, 1)]
