@@ -1,0 +1,3 @@
+from uqsweep.cli import main
+
+main()

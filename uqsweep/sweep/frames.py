@@ -1,0 +1,45 @@
+"""Records as bytes: compressed, checksummed frames that follow each other in a file."""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgpack
+import numpy as np
+from numcodecs import Zstd
+from numpy.typing import NDArray
+
+MAGIC = b"UQRC"
+HEADER = struct.Struct("<4sIIQ")  # magic, CRC-32 of the rest, bytes of the key, bytes of the record
+
+
+def pack(key: str, record: dict[str, NDArray[Any]]) -> bytes:
+    arrays = {name: (array.dtype.str, array.shape, array.tobytes()) for name, array in record.items()}
+    name = key.encode()
+    body = name + Zstd(level=1).encode(msgpack.packb(arrays))
+    return HEADER.pack(MAGIC, zlib.crc32(body), len(name), len(body) - len(name)) + body
+
+
+def unpack(frame: bytes) -> dict[str, NDArray[Any]]:
+    """The record of a frame, as read-only arrays."""
+    _, _, key_bytes, _ = HEADER.unpack_from(frame)
+    arrays = msgpack.unpackb(Zstd().decode(frame[HEADER.size + key_bytes :]))
+    return {name: np.frombuffer(data, dtype).reshape(shape) for name, (dtype, shape, data) in arrays.items()}
+
+
+def scan(data: Any) -> Iterator[tuple[str, slice]]:
+    """The key and place of each intact frame in bytes or a memory map. Damage is stepped over."""
+    start = data.find(MAGIC, 0)
+    while 0 <= start <= len(data) - HEADER.size:
+        _, checksum, key_bytes, record_bytes = HEADER.unpack_from(data, start)
+        stop = start + HEADER.size + key_bytes + record_bytes
+        if (
+            stop <= len(data)
+            and key_bytes
+            and zlib.crc32(body := data[start + HEADER.size : stop]) == checksum
+        ):
+            yield body[:key_bytes].decode(), slice(start, stop)
+            start = data.find(MAGIC, stop)
+        else:
+            start = data.find(MAGIC, start + 1)
