@@ -1,0 +1,71 @@
+"""The birth-and-death chain that random-site Metropolis induces on the number of up spins."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+def log_sum(logs: Floats) -> float:
+    """log Σ exp, which is −inf for no terms."""
+    top = logs.max(initial=-np.inf)
+    return float(top + np.log(np.exp(logs - top).sum())) if top > -np.inf else -np.inf
+
+
+@dataclass(frozen=True)
+class Chain:
+    """Arrays run over the states k = 0, ..., n. A rate is n times the probability of a step."""
+
+    n: int
+    K: float
+    B: float
+
+    @cached_property
+    def m(self) -> Floats:
+        return np.arange(-self.n, self.n + 1, 2) / self.n
+
+    @cached_property
+    def log_accept_up(self) -> Floats:
+        return np.minimum(0, 2 * (self.K * (self.m + 1 / self.n) + self.B))
+
+    @cached_property
+    def log_accept_down(self) -> Floats:
+        return np.minimum(0, -2 * (self.K * (self.m - 1 / self.n) + self.B))
+
+    @cached_property
+    def up(self) -> Floats:
+        return np.arange(self.n, -1, -1) * np.exp(self.log_accept_up)
+
+    @cached_property
+    def down(self) -> Floats:
+        return np.arange(self.n + 1) * np.exp(self.log_accept_down)
+
+    @cached_property
+    def log_law(self) -> Floats:
+        from scipy.special import gammaln
+
+        k = np.arange(self.n + 1)
+        w = -gammaln(k + 1) - gammaln(self.n - k + 1) + self.n * self.m * (self.K * self.m / 2 + self.B)
+        w -= w.max()
+        return w - log_sum(w)
+
+    @cached_property
+    def law(self) -> Floats:
+        return np.exp(self.log_law)
+
+    @cached_property
+    def deviation(self) -> Floats:
+        """m − ⟨m⟩, measured from the likeliest state to stay accurate when nearly all mass is there."""
+        from_mode = (np.arange(self.n + 1) - self.log_law.argmax()) * 2 / self.n
+        return from_mode - (self.law * from_mode).sum()
+
+    @property
+    def mean(self) -> float:
+        return float((self.law * self.m).sum())
+
+    @property
+    def variance(self) -> float:
+        return float((self.law * self.deviation**2).sum())
