@@ -1,0 +1,81 @@
+"""The square-lattice Ising model at infinite volume: closed forms without a field, corner matrices in one."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION, Couplings, Family, Floats, Response, State
+from uqsweep.models.square_onsager import ZeroField
+
+_QUADRATURE_ERROR = 1e-15
+_UNIT = {MAGNETIZATION: (1.0, 0.0), BOND: (0.0, 1.0)}
+
+
+class InfiniteSquare(Family):
+    statistics = (MAGNETIZATION, BOND)
+
+    def state(self, couplings: Couplings, wanted: Sequence[str], phase: int = 1) -> State:
+        (pressure, m, bond), errors = self.means(couplings, phase)
+        means = {MAGNETIZATION: m, BOND: bond, HALF_SQUARE: m * m / 2}
+        return State(pressure, means, errors[0], errors[1:].max(axis=0))
+
+    def covariance(self, couplings: Couplings, wanted: Sequence[str], phase: int = 1) -> Floats:
+        rows = [self.statistics.index(name) for name in wanted]
+        columns = np.array([self.slopes(couplings, _UNIT[name], phase)[0][rows] for name in wanted])
+        for i in range(len(wanted)):
+            columns[i, i] = np.abs(columns[i, i])
+        return (columns + columns.transpose(1, 0, 2)) / 2
+
+    def response(self, couplings: Couplings, statistic: str) -> Response:
+        row = self.statistics.index(statistic)
+        values, errors = _solve(couplings, 1, "pressure", _UNIT[statistic])
+        return Response(values[0], values[1 + row], np.abs(values[3 + row]), errors[0])
+
+    def means(self, couplings: Couplings, phase: int = 1) -> tuple[Floats, Floats]:
+        """The pressure, magnetization and bond sum as rows, and their estimated errors."""
+        values, errors = _solve(couplings, phase, "means", (0.0, 0.0))
+        return values[:3], errors[:3]
+
+    def slopes(
+        self, couplings: Couplings, along: tuple[Floats | float, Floats | float], phase: int = 1
+    ) -> tuple[Floats, Floats]:
+        """The derivatives of the magnetization and bond sum in the direction (dB, dK), and their errors."""
+        values, errors = _solve(couplings, phase, "derivatives", along)
+        return values[3:], errors[3:]
+
+    def seconds(self) -> float:
+        return 5e-4
+
+
+def _solve(
+    couplings: Couplings, phase: int, accurate: str, along: tuple[Floats | float, Floats | float]
+) -> tuple[Floats, Floats]:
+    """The rows of `square_corners.solve` for many points, in fields of either sign."""
+    B, K = couplings[MAGNETIZATION], couplings[BOND]
+    sign = np.where(B == 0, phase, np.sign(B))
+    dB, dK = sign * along[0], np.broadcast_to(along[1], B.shape)
+    values, errors = np.full((2, 5, len(B)), np.nan)
+    if (free := np.flatnonzero(B == 0)).size:
+        values[:, free], errors[:, free] = _closed_forms(K[free], dB[free], dK[free])
+    for i in np.flatnonzero(np.isnan(values).any(axis=0) & np.isfinite(B + K)):
+        from uqsweep.models import square_corners  # loads Numba, which closed forms don't need
+
+        solution = square_corners.solve(abs(B[i]), K[i], accurate, (dB[i], dK[i]))
+        missing = np.isnan(values[:, i])
+        values[missing, i], errors[missing, i] = solution.values[missing], solution.errors[missing]
+    values[1] = np.clip(values[1], 0, 1)
+    values[[1, 3]] *= sign
+    return values + 0.0, errors
+
+
+def _closed_forms(K: Floats, dB: Floats, dK: Floats) -> tuple[Floats, Floats]:
+    """The same rows without a field. The susceptibility has no closed form, so most of its row is NaN."""
+    exact = ZeroField(K)
+    variance, variance_error = exact.near_critical_variance()
+    mixed = exact.mixed_covariance()
+    dm = dB * np.where(dB == 0, 0, variance) + dK * mixed
+    dbond = dB * mixed + dK * np.where(dK == 0, 0, exact.bond_variance())
+    errors = np.zeros((5, len(K)))
+    errors[0] = np.where(K == 0, 0, _QUADRATURE_ERROR)
+    errors[3] = np.abs(dB) * np.where(dB == 0, 0, variance_error)
+    return np.array([exact.pressure(), exact.magnetization(), exact.bond(), dm, dbond]), errors
