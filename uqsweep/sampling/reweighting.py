@@ -89,59 +89,63 @@ class Reweighting:
         steps = [
             _log_mean_ratio(a, b, log_weight) - _log_mean_ratio(b, a, log_weight) for a, b in pairwise(runs)
         ]
-        self._log_mixture = self._solve(np.cumsum([0.0, *steps]))
+        # Each resample's density of states is its sums over its mixture. They share row 0's large scale.
+        log_scale, mixture = self._solve(np.cumsum([0.0, *steps]))
+        self._log_mixture = log_scale + np.log(mixture[0])
+        self._sums *= (mixture[0] / mixture)[:, None]
 
-    def _solve(self, log_partition: Floats) -> Floats:
-        """The log density from which all samples together were drawn, by Newton's method."""
+    def _solve(self, log_partition: Floats) -> tuple[Floats, Floats]:
+        """The density from which all samples together were drawn, as a log scale and a factor by resample.
+
+        Newton's method finds the partition functions, with the Hessian of row 0 for every row.
+        """
         exponent = self.log_weight(self.nodes, self.couplings[:, None])
         exponent = exponent + (np.log(self._samples) - log_partition)[:, None]
         top = exponent.max(axis=0)
         terms, counts = np.exp(exponent - top), self._sums[:, 0]
-        shift = np.zeros((len(counts), len(terms)))
-        for _ in range(100):
-            mixture = np.exp(-shift) @ terms
-            shares = np.exp(-shift)[:, :, None] * terms / mixture[:, None]
-            weighted = shares * counts[:, None]
-            claimed = weighted.sum(axis=2)
-            hessian = claimed[:, :, None] * np.eye(len(terms)) - weighted @ shares.transpose(0, 2, 1)
-            step = np.linalg.solve(hessian[:, 1:, 1:], (claimed - self._samples)[:, 1:, None])[..., 0]
-            if np.abs(step).max(initial=0) < 1e-10:
-                return top + np.log(mixture)
-            shift[:, 1:] += np.clip(step, -1, 1)
+        factors = np.ones((len(counts), len(terms)))
+        for _ in range(500):
+            mixture = factors @ terms
+            claimed = factors * ((counts / mixture) @ terms.T)
+            shares = factors[0, :, None] * terms / mixture[0]
+            hessian = np.diag(claimed[0]) - (shares * counts[0]) @ shares.T
+            step = np.linalg.solve(hessian[1:, 1:], (claimed - self._samples)[:, 1:].T).T
+            if np.abs(step).max(initial=0) < 1e-9:
+                return top, mixture
+            factors[:, 1:] *= np.exp(-np.clip(step, -1, 1))
         raise InputError("the histograms hold too few samples to be combined")
 
-    def _weights(self, couplings: ArrayLike) -> tuple[Floats, Floats]:
-        """Each node's weight, as (resamples, couplings, nodes), and the log of the scale that was removed."""
-        targets = np.atleast_2d(np.asarray(couplings, float))
-        exponent = self.log_weight(self.nodes, targets[..., None]) - self._log_mixture[:, None]
-        top = exponent.max(axis=2, keepdims=True)
-        return np.exp(exponent - top), top[..., 0]
+    def _weights(self, couplings: Floats) -> tuple[Floats, Floats]:
+        """Each node's weight, as (couplings, nodes), and the log of the scale that was removed."""
+        exponent = self.log_weight(self.nodes, couplings[:, None]) - self._log_mixture
+        top = exponent.max(axis=1)
+        return np.exp(exponent - top[:, None]), top
 
     def reaches(self, couplings: ArrayLike) -> NDArray[np.bool_]:
         """Whether enough samples bear on each coupling of a 1-d array."""
-        exponent = self.log_weight(self.nodes, np.asarray(couplings, float)[:, None]) - self._log_mixture[0]
-        weights, counts = np.exp(exponent - exponent.max(axis=1, keepdims=True)), self._sums[0, 0]
+        targets = np.asarray(couplings, float)
+        if np.ptp(self.nodes) == 0:  # frozen runs say nothing of any coupling beyond their own
+            return (self.couplings[0] <= targets) & (targets <= self.couplings[-1])
+        weights, counts = self._weights(targets)[0], self._sums[0, 0]
         first, second = weights @ counts, weights**2 @ np.abs(counts)
         return (first > 0) & (first**2 >= second * max(MIN_SAMPLES, MIN_SHARE * self._samples.min()))
 
-    def _refuse_unreached(self, couplings: ArrayLike) -> None:
-        targets = np.atleast_2d(np.asarray(couplings, float))[0]
+    def _reached_weights(self, couplings: ArrayLike) -> tuple[Floats, Floats]:
+        targets = np.asarray(couplings, float)
         if len(missed := targets[~self.reaches(targets)]):
             raise InputError(f"the histograms do not reach the coupling {missed[0]:g}")
+        return self._weights(targets)
 
     def log_partition(self, couplings: ArrayLike) -> Floats:
         """log Z less that of the lowest run, as (resamples, couplings)."""
-        self._refuse_unreached(couplings)
-        weights, top = self._weights(couplings)
-        return top + np.log((weights @ self._sums[:, 0, :, None])[..., 0])
+        weights, top = self._reached_weights(couplings)
+        return top + np.log(self._sums[:, 0] @ weights.T)
 
     def averages(self, couplings: ArrayLike, functions: ArrayLike) -> Floats:
         """⟨f⟩, ⟨f |m|⟩, ⟨f m²⟩ and ⟨f m⁴⟩, as (resamples, couplings, functions, 4).
 
-        Each row of `functions` holds a smooth f(s) at `nodes`. `couplings` may have a row per resample.
+        Each row of `functions` holds a smooth f(s) at `nodes`.
         """
-        self._refuse_unreached(couplings)
-        weights, _ = self._weights(couplings)
-        terms = np.asarray(functions, float)[:, None] * self._sums[:, None]
-        totals = weights @ terms.reshape(len(terms), -1, len(self.nodes)).transpose(0, 2, 1)
-        return (totals / (weights @ self._sums[:, 0, :, None])).reshape(*weights.shape[:2], -1, 4)
+        weights, _ = self._reached_weights(couplings)
+        totals = np.tensordot(self._sums, weights[:, None] * np.asarray(functions, float), axes=(2, 2))
+        return totals.transpose(0, 2, 3, 1) / (self._sums[:, 0] @ weights.T)[..., None, None]
