@@ -16,11 +16,12 @@ from uqsweep.sampling.vectors import Bits
 
 
 class Rule(NamedTuple):
-    """At B = 0, a spin's class is the number of its unsatisfied bonds, if under half; else of up neighbours."""
+    """A spin's class is its number of up neighbours; at B = 0, of unsatisfied bonds, if under half."""
 
     changes: NDArray[np.int64]  # the digits of each class's uphill probability
     # One such word per class: at B = 0 whether K < 0, else whether the neighbours and field favour spin up.
     signs: tuple[int, ...]
+    B: float
 
 
 def make_rule(dimension: int, K: float, B: float) -> Rule:
@@ -33,7 +34,7 @@ def make_rule(dimension: int, K: float, B: float) -> Rule:
         signs = tuple(-(field > 0) for field in fields)
     undamped = [boltzmann_threshold(EXACT.multiply(field.copy_abs(), 2)) for field in fields]
     numerator, denominator = DAMPING.as_integer_ratio()
-    return Rule(digit_changes([each * numerator // denominator for each in undamped]), signs)
+    return Rule(digit_changes([each * numerator // denominator for each in undamped]), signs, float(B))
 
 
 def flips(

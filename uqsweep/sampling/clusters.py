@@ -1,14 +1,13 @@
-"""Wolff's cluster flips, grown 64 spins at a time.
+"""Wolff's cluster flips, grown a brick at a time.
 
-One word holds a brick of 64, 8 × 8 or 4 × 4 × 4 spins. A visit to a brick draws all of its bonds, floods it
-from the spins that the cluster has reached, flips them, and queues the bricks that it reaches in turn. A
-later visit may draw the bonds anew, since those that were tested end on a spin that has flipped.
+A visit to a brick draws all of its bonds, floods it from the spins that the cluster has reached, flips them,
+and queues the bricks that they reach in turn. A later visit may draw the bonds anew, since every bond that
+was tested ends on a spin that has flipped.
 
 A field is a bond from every spin to one ghost spin, which joins clusters like any other. The true spins are
 the stored ones times the ghost.
 """
 
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,64 +15,27 @@ from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.sampling.bernoulli import fill_bernoulli
+from uqsweep.sampling.bricks import Bricks, bit_stride, brick_side, count_up_and_unlike, pick_spin
 from uqsweep.sampling.generator import fill_uniform, reverses
 from uqsweep.sampling.vectors import count_bits, inline
 
 WARM_UP = 64
-GHOST, SWEEPS, CLUSTERS, TRIED, GROWN = range(5)  # a replica's counters
-_STOCK = 256  # random words drawn at once
+COUNTERS = GHOST, SWEEPS, CLUSTERS, TRIED, GROWN = range(5)  # of a replica; the ghost is 0 if up, else −1
 
 
-class Bricks(NamedTuple):
-    """How a lattice is packed into words. The last brick along an axis may be cut short."""
+class _Stock(NamedTuple):
+    """Words of random bonds that are drawn in bulk, and how many are left."""
 
-    strides: tuple[int, ...]  # the bits from a spin to the next along each axis
-    faces: tuple[int, ...]  # the bits of a brick's first layer along each axis
-    filled: NDArray[np.int64]  # by brick: the bits that hold a spin
-    neighbours: NDArray[np.uint32]  # by brick, axis, and forward or back
-    depths: NDArray[np.uint8]  # by brick and axis: the bits from its first layer to its last
+    changes: NDArray[np.int64]
+    words: NDArray[np.int64]
+    left: NDArray[np.int64]
 
 
-def brick_side(dimension: int) -> int:
-    return 1 << 6 // dimension
+class _Frontier(NamedTuple):
+    """The spins that have joined but not flipped, and a ring of their bricks. Its length is a power of 2."""
 
-
-def to_bricks(spins: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The words of configurations that are given by replica and lattice coordinates."""
-    dimension = spins.ndim - 1
-    side = brick_side(dimension)
-    across = -(-spins.shape[1] // side)
-    padded = np.zeros((len(spins), *[across * side] * dimension), bool)
-    padded[tuple(map(slice, spins.shape))] = spins
-    split = padded.reshape(len(spins), *[across, side] * dimension)
-    by_brick = split.transpose(0, *range(1, split.ndim, 2), *range(2, split.ndim, 2))
-    return np.packbits(by_brick.ravel(), bitorder="little").view(np.int64).reshape(len(spins), -1)
-
-
-def from_bricks(words: NDArray[np.int64], dimension: int, size: int) -> NDArray[np.uint8]:
-    side = brick_side(dimension)
-    across = -(-size // side)
-    by_brick = np.unpackbits(words.view(np.uint8), bitorder="little")
-    by_brick = by_brick.reshape(-1, *[across] * dimension, *[side] * dimension)
-    split = by_brick.transpose(0, *(1 + axis + half for axis in range(dimension) for half in (0, dimension)))
-    return split.reshape(-1, *[across * side] * dimension)[:, *[slice(size)] * dimension]
-
-
-@lru_cache(maxsize=8)
-def lay_bricks(dimension: int, size: int) -> Bricks:
-    side = brick_side(dimension)
-    shape = (-(-size // side),) * dimension
-    strides = tuple(side**power for power in reversed(range(dimension)))
-    bricks = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape)
-    neighbours = [[np.roll(bricks, way, axis).ravel() for way in (-1, 1)] for axis in range(dimension)]
-    layers = np.minimum(size - side * np.indices(shape).reshape(dimension, -1).T, side)
-    return Bricks(
-        strides=strides,
-        faces=tuple(to_bricks(np.indices((side,) * dimension) == 0).ravel().tolist()),
-        filled=to_bricks(np.ones((1, *[size] * dimension), bool))[0],
-        neighbours=np.ascontiguousarray(np.transpose(neighbours, (2, 0, 1))),
-        depths=np.ascontiguousarray((layers - 1) * strides, np.uint8),
-    )
+    reached: NDArray[np.int64]
+    queue: NDArray[np.uint32]
 
 
 @kernel
@@ -81,12 +43,7 @@ def flip_clusters(
     all_spins: NDArray[np.int64],
     all_counters: NDArray[np.int64],
     generators: NDArray[np.uint64],
-    strides: tuple[int, ...],
-    faces: tuple[int, ...],
-    filled: NDArray[np.int64],
-    neighbours: NDArray[np.uint32],
-    depths: NDArray[np.uint8],
-    size: int,
+    bricks: Bricks,
     bond_changes: NDArray[np.int64],
     ghost_changes: NDArray[np.int64],
     B: float,
@@ -98,136 +55,130 @@ def flip_clusters(
 
     The coupling is ferromagnetic: an antiferromagnet is stored with the bits of `gauge` inverted.
     """
-    dimension = len(strides)
-    n_spins = size**dimension
-    side = 1 << 6 // dimension
-    reached = np.zeros(len(filled), np.int64)
-    ring = np.uint64(1)
-    while ring <= len(filled):
-        ring += ring
-    queue = np.empty(ring, np.uint32)
-    wrap = ring - np.uint64(1)
-    open_bonds, ghost_bonds = np.empty(_STOCK, np.int64), np.empty(_STOCK, np.int64)
-    uniform = np.empty(_STOCK // 8, np.uint64)
+    dimension, n_bricks = len(bricks.faces), len(bricks.filled)
+    n_spins = bricks.size**dimension
+    ring = 2
+    while ring <= n_bricks:
+        ring *= 2
+    frontier = _Frontier(np.zeros(n_bricks, np.int64), np.empty(ring, np.uint32))
+    at_once = 64 * min(n_bricks, 4)
+    open_bonds = _Stock(bond_changes, np.empty(at_once, np.int64), np.zeros(1, np.int64))
+    ghost_bonds = _Stock(ghost_changes, np.empty(at_once, np.int64), np.zeros(1, np.int64))
+    uniform = np.empty(at_once // 4, np.uint64)
     flipped = 0
 
     for replica in range(len(all_spins)):
         spins, counters, generator = all_spins[replica], all_counters[replica], generators[replica]
         for sweep in range(len(magnetization)):
-            bond_stock = ghost_stock = uniform_stock = 0
+            # What is left in stock is dropped, so that it is no part of the state.
+            open_bonds.left[0] = ghost_bonds.left[0] = uniform_left = 0
             tried = grown = 0
             tuning = counters[SWEEPS] < WARM_UP
             while True:
-                if uniform_stock == 0:
-                    fill_uniform(generator, uniform, len(uniform))
-                    uniform_stock = len(uniform)
-                uniform_stock -= 1
-                random = uniform[uniform_stock]
-                if grown >= n_spins if tuning else tried == counters[CLUSTERS]:
+                if uniform_left == 0:
+                    uniform_left = len(uniform)
+                    fill_uniform(generator, uniform, uniform_left)
+                uniform_left -= 1
+                random = uniform[uniform_left]
+                if (grown >= n_spins) if tuning else (tried == counters[CLUSTERS]):
                     break
                 tried += 1
-                if random & np.uint64(15) == 0:  # else, at β = 0, a sweep would keep the parity of M/2
-                    continue
-
-                seed, bit = _pick(np.int64(random >> np.uint64(32)), size, strides)
-                unlike = (spins[seed] >> bit & 1) - 1  # turns the spins that may join into ones
-                ghost_may_join = B != 0 and (unlike == counters[GHOST]) == (B > 0)
-                reached[seed], queue[0] = 1 << bit, seed
-                head, tail = np.uint64(0), np.uint64(1)
-                while head != tail:
-                    brick = queue[head & wrap]
-                    head += np.uint64(1)
-                    if bond_stock < 2 * dimension:
-                        fill_bernoulli(generator, bond_changes, open_bonds)
-                        bond_stock = _STOCK
-                    bond_stock -= 2 * dimension
-                    free = (spins[brick] ^ unlike) & filled[brick]
-                    cluster = _flood(reached[brick], free, open_bonds, bond_stock, strides, faces)
-                    reached[brick] = 0
-                    spins[brick] ^= cluster
-                    grown += count_bits(cluster)
-
-                    for axis in range(dimension):
-                        for way in range(2):
-                            other = neighbours[brick, axis, way]
-                            leaving = cluster & open_bonds[np.uint64(bond_stock + 2 * axis + way)]
-                            if way == 0:
-                                arriving = leaving >> depths[brick, axis] & faces[axis]
-                            else:
-                                arriving = (leaving & faces[axis]) << depths[other, axis]
-                            tail = _reach(
-                                reached, queue, wrap, tail, other, arriving & (spins[other] ^ unlike)
-                            )
-
-                    if ghost_may_join:
-                        ghost_stock, ghost_bond = _take(generator, ghost_changes, ghost_bonds, ghost_stock)
-                        if cluster & ghost_bond:
-                            ghost_may_join = False
-                            counters[GHOST] = ~counters[GHOST]
-                            for other in range(np.uint32(len(spins))):
-                                ghost_stock, ghost_bond = _take(
-                                    generator, ghost_changes, ghost_bonds, ghost_stock
-                                )
-                                arriving = ghost_bond & (spins[other] ^ unlike) & filled[other]
-                                tail = _reach(reached, queue, wrap, tail, other, arriving)
-
+                if random & np.uint64(15):  # without the odd skip, sweeps at β = 0 keep the parity of M/2
+                    seed = pick_spin(bricks, np.int64(random >> np.uint64(32)))
+                    grown += _flip_cluster(
+                        spins, counters, seed, B, bricks, frontier, generator, open_bonds, ghost_bonds
+                    )
             flipped += grown
             _tune(counters, tried, grown, n_spins)
-            up, unlike_bonds = _count(
-                spins, counters[GHOST] ^ gauge, strides, faces, filled, neighbours, depths
-            )
+
+            up, unlike = count_up_and_unlike(bricks, spins, counters[GHOST] ^ gauge)
             M = 2 * up - n_spins
             if reverses(B, M, random):
                 counters[GHOST], M = ~counters[GHOST], -M
             magnetization[sweep, replica] = M
-            bonds[sweep, replica] = (dimension * n_spins - 2 * unlike_bonds) * (-1 if gauge else 1)
+            bonds[sweep, replica] = (dimension * n_spins - 2 * unlike) * (-1 if gauge else 1)
     return flipped
 
 
 @inline
-def _pick(random: int, size: int, strides: Any) -> tuple[int, int]:
-    """A brick and a bit, from 32 random bits. They need not be exactly uniform."""
-    side = 1 << 6 // len(strides)
-    brick = bit = 0
-    for _ in range(len(strides)):
-        random = (random & 0xFFFFFFFF) * size
-        coordinate = random >> 32
-        brick = brick * ((size + side - 1) // side) + coordinate // side
-        bit = bit * side + coordinate % side
-    return brick, bit
+def _flip_cluster(
+    spins: NDArray[np.int64],
+    counters: NDArray[np.int64],
+    seed: tuple[int, int],
+    B: float,
+    bricks: Bricks,
+    frontier: _Frontier,
+    generator: NDArray[np.uint64],
+    open_bonds: _Stock,
+    ghost_bonds: _Stock,
+) -> int:
+    """Grow and flip the cluster of one spin, and return its size."""
+    dimension = len(bricks.faces)
+    down = (spins[seed[0]] >> seed[1] & 1) - 1  # a word xor this has ones where spins are like the seed
+    ghost_may_join = B != 0 and (down == counters[GHOST]) == (B > 0)
+    size, head, tail = 0, 0, _reach(frontier, 0, seed[0], 1 << seed[1])
+    while head != tail:
+        brick = frontier.queue[np.uint64(head & (len(frontier.queue) - 1))]
+        head += 1
+        first = _take(open_bonds, 2 * dimension, generator)
+        like = (spins[brick] ^ down) & bricks.filled[brick]
+        joined = _flood(frontier.reached[brick], like, open_bonds.words, first, bricks.faces)
+        frontier.reached[brick] = 0
+        spins[brick] ^= joined
+        size += count_bits(joined)
+
+        for axis in range(dimension):
+            for back in range(2):
+                other = bricks.neighbours[brick, axis, back]
+                leaving = joined & open_bonds.words[np.uint64(first + 2 * axis + back)]
+                if back:
+                    arriving = (leaving & bricks.faces[axis]) << bricks.depths[other, axis]
+                else:
+                    arriving = (leaving >> bricks.depths[brick, axis]) & bricks.faces[axis]
+                tail = _reach(frontier, tail, other, arriving & (spins[other] ^ down))
+
+        if ghost_may_join and joined & ghost_bonds.words[_take(ghost_bonds, 1, generator)]:
+            ghost_may_join = False
+            counters[GHOST] = ~counters[GHOST]
+            for each in range(len(spins)):
+                arriving = ghost_bonds.words[_take(ghost_bonds, 1, generator)] & bricks.filled[each]
+                tail = _reach(frontier, tail, each, arriving & (spins[each] ^ down))
+    return size
 
 
 @inline
-def _flood(cluster: int, free: int, open_bonds: Any, first: int, strides: Any, faces: Any) -> int:
-    """The free spins of a brick that open bonds connect to `cluster`."""
-    side = 1 << 6 // len(strides)
+def _flood(joined: int, like: int, open_bonds: NDArray[np.int64], first: int, faces: tuple[int, ...]) -> int:
+    """The spins of a brick that open bonds between `like` spins connect to `joined`."""
+    dimension = len(faces)
     while True:
-        before = cluster
-        for _ in range(2):
-            for axis in range(len(strides)):
-                stride = side ** (len(strides) - 1 - axis)
-                links = open_bonds[np.uint64(first + 2 * axis)] & free & (free & ~faces[axis]) >> stride
-                links &= ~(faces[axis] << (side - 1) * stride)
-                cluster |= (cluster & links) << stride | cluster >> stride & links
-        if cluster == before:
-            return cluster
+        before = joined
+        for _ in range(2):  # the test is costly when it is mispredicted
+            for axis in range(dimension):
+                stride = bit_stride(dimension, axis)
+                last_layer = faces[axis] << (brick_side(dimension) - 1) * stride
+                links = open_bonds[np.uint64(first + 2 * axis)] & like & (like >> stride) & ~last_layer
+                joined |= ((joined & links) << stride) | ((joined >> stride) & links)
+        if joined == before:
+            return joined
 
 
 @inline
-def _reach(reached: Any, queue: Any, wrap: Any, tail: Any, brick: Any, arriving: int) -> Any:
+def _reach(frontier: _Frontier, tail: int, brick: Any, arriving: int) -> int:
     """Note the spins that join, and queue their brick unless it waits already. It takes no branch."""
-    before = reached[brick]
-    reached[brick] = before | arriving
-    queue[tail & wrap] = brick
-    return tail + np.uint64((before == 0) & (arriving != 0))
+    before = frontier.reached[np.uint64(brick)]
+    frontier.reached[np.uint64(brick)] = before | arriving
+    frontier.queue[np.uint64(tail & (len(frontier.queue) - 1))] = brick
+    return tail + int((before == 0) & (arriving != 0))
 
 
 @inline
-def _take(generator: Any, changes: Any, words: Any, stock: int) -> tuple[int, int]:
-    if stock == 0:
-        fill_bernoulli(generator, changes, words)
-        stock = len(words)
-    return stock - 1, words[stock - 1]
+def _take(stock: _Stock, count: int, generator: NDArray[np.uint64]) -> int:
+    """The index of `count` unused words."""
+    if stock.left[0] < count:
+        fill_bernoulli(generator, stock.changes, stock.words)
+        stock.left[0] = len(stock.words)
+    stock.left[0] -= count
+    return int(stock.left[0])
 
 
 @inline
@@ -238,20 +189,3 @@ def _tune(counters: NDArray[np.int64], tried: int, grown: int, n_spins: int) -> 
         counters[TRIED] += tried
         counters[GROWN] += grown
         counters[CLUSTERS] = max(int(n_spins / counters[GROWN] * counters[TRIED] + 0.5), 1)
-
-
-@inline
-def _count(
-    spins: Any, inverted: int, strides: Any, faces: Any, filled: Any, neighbours: Any, depths: Any
-) -> Any:
-    """The up spins and the unlike bonds."""
-    up = unlike = 0
-    for brick in range(len(spins)):
-        word = spins[brick]
-        up += count_bits((word ^ inverted) & filled[brick])
-        for axis in range(len(strides)):
-            unlike += count_bits((word ^ word << strides[axis]) & filled[brick] & ~faces[axis])
-            unlike += count_bits(
-                (word >> depths[brick, axis] ^ spins[neighbours[brick, axis, 0]]) & faces[axis]
-            )
-    return up, unlike

@@ -1,7 +1,6 @@
 """The random-site Metropolis chain of the Curie-Weiss model, as a walk of the number of up spins."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,17 +8,17 @@ from numpy.typing import NDArray
 from uqsweep.jit import kernel
 from uqsweep.sampling.bernoulli import DAMPING
 from uqsweep.sampling.generator import (
+    WORDS_PER_DRAW,
     boltzmann_factor,
     fill_uniform,
     reverses,
     seed_streams,
 )
 from uqsweep.sampling.system import State, System
-from uqsweep.sampling.vectors import inline
 
-SECONDS_PER_STEP = 0.6e-9
-_GROUP = 4  # replicas that step in turn, and share a generator
-_STEPS_AT_ONCE = 128
+SECONDS_PER_STEP = 0.72e-9
+_WORDS_AT_ONCE = 1024
+_CERTAIN = 2.0**64 - 2.0**11  # the largest float that fits in a word
 
 
 class PlainChain:
@@ -41,7 +40,7 @@ class PlainChain:
         if odd.any() or up.min() < 0 or up.max() > self.system.size:
             raise ValueError(f"not a magnetization of {self.system.size} spins")
         source = np.random.Generator(np.random.SFC64(seed))
-        return {"up": up, "generator": seed_streams(source, -(-len(up) // _GROUP))}
+        return {"up": up, "generator": seed_streams(source, 1)[0]}
 
     def walk(self, state: State, magnetization: NDArray[np.int64], *, steps: int) -> int:
         """Advance `state` by `steps` steps per row of the (records, replicas) buffer, and fill it with Σσ.
@@ -68,7 +67,7 @@ class CurieWeiss(PlainChain):
 
     @property
     def seconds_per_sweep(self) -> float:
-        return SECONDS_PER_STEP * (self.system.size + 10) * max(self.replicas, 4)
+        return 2e-8 + SECONDS_PER_STEP * (self.system.size + 2) * max(self.replicas, 3)
 
     @property
     def memory(self) -> int:
@@ -86,9 +85,9 @@ class CurieWeiss(PlainChain):
 
 @kernel
 def _tabulate(size: int, K: float, B: float, damping: float) -> NDArray[np.uint64]:
-    """By the number of up spins: it rises if a random word is below the first entry, and falls if above the second."""
+    """By number of up spins: a random word below the first entry raises it; above the second, lowers."""
     thresholds = np.empty((size + 1, 2), np.uint64)
-    scale = damping * (2.0**64 - 2.0**11) / size
+    scale = damping * _CERTAIN / size
     thresholds[size, 0] = 0
     thresholds[0, 1] = ~np.uint64(0)
     for up in range(size):
@@ -96,57 +95,41 @@ def _tabulate(size: int, K: float, B: float, damping: float) -> NDArray[np.uint6
         factor = boltzmann_factor(abs(gain))
         rise = scale * (size - up) * (factor if gain < 0 else 1.0)
         fall = scale * (up + 1) * (factor if gain > 0 else 1.0)
-        thresholds[up, 0] = np.uint64(min(rise, 2.0**64 - 2.0**11))
-        thresholds[up + 1, 1] = ~np.uint64(min(fall, 2.0**64 - 2.0**11))
+        thresholds[up, 0] = np.uint64(min(rise, _CERTAIN))
+        thresholds[up + 1, 1] = ~np.uint64(min(fall, _CERTAIN))
     return thresholds
 
 
 @kernel
 def _walk(
     up: NDArray[np.int64],
-    generators: NDArray[np.uint64],
+    generator: NDArray[np.uint64],
     thresholds: NDArray[np.uint64],
     steps: int,
     reversing: bool,
     B: float,
     magnetization: NDArray[np.int64],
 ) -> int:
-    size = len(thresholds) - 1
-    random = np.empty((_STEPS_AT_ONCE, _GROUP), np.uint64)
+    """The replicas step in turn, so that their table look-ups overlap."""
+    size, replicas = len(thresholds) - 1, len(up)
+    at_once = max(_WORDS_AT_ONCE // replicas, 1)
+    random = np.empty(at_once * replicas + WORDS_PER_DRAW, np.uint64)
     flipped = 0
-    for group in range(len(generators)):
-        generator, counts = generators[group], up[group * _GROUP : (group + 1) * _GROUP]
-        for record in range(len(magnetization)):
-            for done in range(0, steps, _STEPS_AT_ONCE):
-                block = min(_STEPS_AT_ONCE, steps - done)
-                fill_uniform(generator, random, block * _GROUP)
-                flipped += _step_group(counts, thresholds, random, block)
-            if reversing:
-                fill_uniform(generator, random, _GROUP)
-            for replica, count in enumerate(counts):
-                if reversing and reverses(B, 2 * count - size, random[0, replica]):
-                    counts[replica] = size - count
-                magnetization[record, group * _GROUP + replica] = 2 * counts[replica] - size
+    for record in range(len(magnetization)):
+        for done in range(0, steps, at_once):
+            block = min(at_once, steps - done)
+            fill_uniform(generator, random, block * replicas)
+            for step in range(block):
+                for replica in range(replicas):
+                    count, word = np.uint64(up[replica]), random[np.uint64(step * replicas + replica)]
+                    change = np.int64(word < thresholds[count, 0]) - np.int64(word > thresholds[count, 1])
+                    up[replica] += change
+                    flipped += change & 1
+        if reversing:
+            fill_uniform(generator, random, replicas)
+            for replica in range(replicas):
+                count = up[replica]
+                up[replica] = size - count if reverses(B, 2 * count - size, random[replica]) else count
+        for replica in range(replicas):
+            magnetization[record, replica] = 2 * up[replica] - size
     return flipped
-
-
-@inline
-def _step_group(counts: Any, thresholds: Any, random: Any, steps: int) -> int:
-    """Step four replicas in turn, so that their table look-ups overlap. The last stands in for missing ones."""
-    last = len(counts) - 1
-    second, third = min(1, last), min(2, last)
-    a, b, c, d = (counts[0], 0), (counts[second], 0), (counts[third], 0), (counts[last], 0)
-    for step in range(steps):
-        a = _step(a, thresholds, random[step, 0])
-        b = _step(b, thresholds, random[step, 1])
-        c = _step(c, thresholds, random[step, 2])
-        d = _step(d, thresholds, random[step, 3])
-    counts[last], counts[third], counts[second], counts[0] = d[0], c[0], b[0], a[0]
-    return a[1] + b[1] * (last > 0) + c[1] * (last > 1) + d[1] * (last > 2)
-
-
-@inline
-def _step(walker: tuple[int, int], thresholds: Any, random: np.uint64) -> tuple[int, int]:
-    count, flips = walker
-    rise, fall = random < thresholds[np.uint64(count), 0], random > thresholds[np.uint64(count), 1]
-    return count + rise - fall, flips + rise + fall

@@ -74,6 +74,8 @@ class Layout(NamedTuple):
     number of its coordinates that are 0, so the spins on the two sides of a cut are in different phases.
     """
 
+    n_spins: int
+    width: int
     strides: tuple[int, ...]  # the offset of the next cell along each axis
     cells: NDArray[np.uint32]  # in the order of their updates
     active: NDArray[np.uint64]  # each cell's lanes that hold a spin: the same in every word
@@ -113,6 +115,8 @@ def lay_out(tiling: Tiling) -> Layout:
                 copies[parity].append(np.column_stack([column.astype(np.uint64) for column in columns]))
 
     return Layout(
+        n_spins=tiling.size**dimension,
+        width=tiling.width,
         strides=strides,
         cells=cells.astype(np.uint32),
         active=active,

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 from uqsweep.jit import kernel
 from uqsweep.sampling.acceptance import Rule, make_rule
 from uqsweep.sampling.generator import seed_streams
-from uqsweep.sampling.layout import choose_tiling, lay_out
+from uqsweep.sampling.layout import Layout, choose_tiling, lay_out
 from uqsweep.sampling.starts import starting_spins
 from uqsweep.sampling.sweep import sweep_batch
 from uqsweep.sampling.system import State, System
-from uqsweep.sampling.vectors import LANES, WORDS, aligned
+from uqsweep.sampling.vectors import LANES, WORDS, aligned, slowdown
 
 
 class Metropolis:
@@ -28,7 +28,11 @@ class Metropolis:
 
     @property
     def seconds_per_sweep(self) -> float:
-        return 15e-9 * self.tiling.work(self.replicas)
+        dimension, _, _, B = self.system
+        per_cell = 6.8 + 1.55 * (2 * dimension + 1 if B else dimension)
+        per_batch = 50 * (self.tiling.width > 8) + (1.2 * self.tiling.batch if B else 0)
+        cells, batches = self.tiling.work(self.replicas), self.tiling.batches(self.replicas)
+        return 1e-9 * slowdown() * (per_cell * cells + per_batch * batches)
 
     @property
     def memory(self) -> int:
@@ -45,7 +49,7 @@ class Metropolis:
         spins = aligned(np.zeros((batches, self.tiling.padded_cells, WORDS), np.uint64))
         first = 0
         for block in starting_spins(self.system, self.replicas, source):
-            _pack(block, first, self.tiling.width, *layout[1:3], layout.cell_sites, layout.tile_sites, spins)
+            _pack(block, first, layout, spins)
             first += len(block)
         return {
             "spins": spins,
@@ -57,18 +61,15 @@ class Metropolis:
 
     def advance(self, state: State, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
         state["spins"] = aligned(state["spins"])
-        tables = lay_out(self.tiling)[:6]
+        layout = lay_out(self.tiling)
         return sum(
             sweep_batch(
                 state["spins"][batch],
                 state["reversed"][batch],
                 state["generator"][batch],
                 state["reserve"][batch],
-                *tables,
-                *self._rule,
-                float(self.system.B),
-                self.system.n_spins,
-                self.tiling.width // 8,
+                layout,
+                self._rule,
                 first,
                 magnetization,
                 bonds,
@@ -93,22 +94,16 @@ class Metropolis:
 
 
 @kernel
-def _pack(
-    block: NDArray[np.bool_],
-    first: int,
-    width: int,
-    cells: NDArray[np.uint32],
-    active: NDArray[np.uint64],
-    cell_sites: NDArray[np.int64],
-    tile_sites: NDArray[np.int64],
-    spins: NDArray[np.uint64],
-) -> None:
+def _pack(block: NDArray[np.bool_], first: int, layout: Layout, spins: NDArray[np.uint64]) -> None:
     """Write the configurations of the replicas from `first` on into their lanes."""
+    last_site = layout.n_spins - 1
     for replica in range(len(block)):
-        batch, lane = divmod((first + replica) * width, LANES)
-        for index in range(len(cells)):
+        batch, lane = divmod((first + replica) * layout.width, LANES)
+        for index in range(len(layout.cells)):
             bits = 0
-            for tile in range(len(tile_sites)):
-                if np.int64(active[index]) >> tile & 1:
-                    bits |= np.int64(block[replica, cell_sites[index] + tile_sites[tile]]) << tile
-            spins[batch, cells[index], lane // 64] |= np.uint64(bits << lane % 64)
+            for tile in range(len(layout.tile_sites)):
+                site = min(layout.cell_sites[index] + layout.tile_sites[tile], last_site)
+                bits |= np.int64(block[replica, np.uint64(site)]) << tile
+            spins[batch, layout.cells[index], lane // 64] |= (
+                np.uint64(bits << lane % 64) & layout.active[index]
+            )

@@ -5,6 +5,7 @@ from decimal import Decimal
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from uqsweep.sampling.generator import boltzmann_threshold
@@ -23,29 +24,25 @@ def starting_spins(system: System, replicas: int, source: np.random.Generator) -
     at_once = 2 * max(_SPINS_AT_ONCE // system.n_spins // 2, 1)
     for first in range(0, replicas, at_once):
         spins = np.tile(ordered, (min(at_once, replicas - first), 1))
-        defects = source.random(spins[1::2].shape, np.float32) < disorder
+        hot = spins[1::2]
+        random = np.asarray(source.bit_generator.random_raw((hot.size + 1) // 2)).view(np.uint32)
+        defects = random[: hot.size].reshape(hot.shape) < int(disorder * 2**32)
         # In the chain, a defect is a domain wall.
-        spins[1::2] ^= np.logical_xor.accumulate(defects, axis=1) if system.dimension == 1 else defects
+        hot ^= np.logical_xor.accumulate(defects, axis=1) if system.dimension == 1 else defects
         yield spins
 
 
 def _disorder(system: System) -> float:
     """The density of defects: more than at equilibrium, but too few to freeze into stripes."""
     coupling = abs(system.K)
-    if system.dimension > 1:
-        frustrated = (
-            system.K < 0 and system.size % 2 == 1
-        )  # its ground states are many, and unlike each other
-        if frustrated or (coupling / CRITICAL_COUPLING[system.dimension] - 1) * system.size < 2:
-            return 0.5
+    if system.dimension > 1 and (coupling / CRITICAL_COUPLING[system.dimension] - 1) * system.size < 2:
+        return 0.5
     rarity = boltzmann_threshold(Decimal(2 * coupling)) / 2**64
     return min(2 * rarity, 0.5) if system.dimension == 1 else min(rarity, 0.25)
 
 
 @lru_cache(maxsize=4)
 def staggered(dimension: int, size: int) -> NDArray[np.bool_]:
-    odd = np.arange(size) % 2 == 1
-    pattern = ~odd
-    for _ in range(dimension - 1):
-        pattern = np.logical_xor.outer(pattern, odd)
-    return pattern.ravel()
+    """An antiferromagnet's ground state. At an odd size, the seam is diagonal: that has the most up spins."""
+    line = np.arange(dimension * size) % size % 2 == 0
+    return as_strided(line, (size,) * dimension, (1,) * dimension).flatten()  # by the sum of the coordinates

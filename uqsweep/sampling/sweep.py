@@ -6,10 +6,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.sampling.acceptance import flips
+from uqsweep.sampling.acceptance import Rule, flips
 from uqsweep.sampling.bernoulli import draw_verdicts
 from uqsweep.sampling.generator import WORDS_PER_DRAW, draw_into, load_streams, reverses, store_streams
-from uqsweep.sampling.vectors import WORDS, Bits, Memory, circuit, inline, load, repeat, store, total
+from uqsweep.sampling.layout import Layout
+from uqsweep.sampling.vectors import (
+    WORDS,
+    Bits,
+    Memory,
+    circuit,
+    count_bits,
+    inline,
+    load,
+    repeat,
+    store,
+    total,
+)
 
 _BYTES = 8 * WORDS
 _CELLS_PER_TALLY = 10  # a byte holds the count of 10 cells × 8 lanes × 3 bonds
@@ -21,17 +33,8 @@ def sweep_batch(
     reversed_: NDArray[np.uint8],
     generator: NDArray[np.uint64],
     reserves: NDArray[np.uint64],
-    strides: tuple[int, ...],
-    cells: NDArray[np.uint32],
-    active: NDArray[np.uint64],
-    cell_edges: NDArray[np.uint64],
-    copies: NDArray[np.uint64],
-    copy_edges: NDArray[np.uint64],
-    changes: NDArray[np.int64],
-    signs: tuple[int, ...],
-    B: float,
-    n_spins: int,
-    replica_bytes: int,
+    layout: Layout,
+    rule: Rule,
     first: int,
     magnetization: NDArray[np.int64],
     bonds: NDArray[np.int64],
@@ -41,18 +44,21 @@ def sweep_batch(
     `reversed_` is a vector of the lanes whose spins are the opposite of what `spins` holds: a reversal of
     a whole replica changes only that.
     """
-    replicas = min(_BYTES // replica_bytes, magnetization.shape[1] - first)
+    n_spins, width, strides, cells, active, cell_edges, copies, copy_edges, _, _ = layout
+    shift = count_bits(width // 8 - 1)  # from a byte to its replica
+    changes, signs, B = rule
+    replicas = min(_BYTES >> shift, magnetization.shape[1] - first)
     counts = np.empty((2, _BYTES), np.int32)
     random = np.empty(_BYTES, np.uint64)
     reversals = np.empty(_BYTES, np.uint8)
     for byte in range(_BYTES):
-        reversals[byte] = 255 if byte < replicas * replica_bytes else 0
-    wanted = load(reversals, 0)
+        reversals[byte] = 255 if byte < replicas << shift else 0
+    wanted = load(reversals, 0)  # the last batch may have lanes to spare
 
     streams = load_streams(generator)
     spent, reserve = _load_reserve(reserves, signs)
     flipped = repeat(0)
-    for row in range(copy_edges[2]):
+    for row in range(len(copies)):  # a new state has no ghosts yet
         _copy(spins, copies, row)
 
     for sweep in range(len(magnetization)):
@@ -60,24 +66,14 @@ def sweep_batch(
         for phase in range(2):
             for index in range(cell_edges[phase], cell_edges[phase + 1]):
                 verdicts, damped, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
-                flipped = _update(
-                    spins,
-                    cells[index],
-                    strides,
-                    reversal,
-                    signs,
-                    verdicts,
-                    damped,
-                    active[index],
-                    wanted,
-                    flipped,
-                )
+                flip = _update(spins, cells[index], active[index], strides, reversal, signs, verdicts, damped)
+                flipped = _add_count(flipped, flip, wanted)
             for row in range(copy_edges[phase], copy_edges[phase + 1]):
                 _copy(spins, copies, row)
 
         _count(spins, strides, cells, active, reversal, counts)
-        if replica_bytes > 1:
-            _gather(counts, replica_bytes)
+        if shift:
+            _gather(counts, shift)
 
         # Reverse whole replicas by the heat-bath rule, since local flips don't leave a well.
         if B == 0:
@@ -93,9 +89,9 @@ def sweep_batch(
             M = 2 * counts[0, replica] - n_spins
             magnetization[sweep, column] = -M if reversals[replica] else M
             bonds[sweep, column] = len(strides) * n_spins - 2 * counts[1, replica]
-        if replica_bytes > 1:
+        if shift:
             for byte in range(_BYTES - 1, 0, -1):
-                reversals[byte] = reversals[byte // replica_bytes]
+                reversals[byte] = reversals[byte >> shift]
         _reverse(reversed_, reversals, wanted)
 
     store_streams(generator, streams)
@@ -107,20 +103,23 @@ def sweep_batch(
 def _update(
     spins: Memory,
     cell: Bits,
+    active: Bits,
     strides: list[Bits],
     reversal: Bits,
     signs: list[Bits],
     verdicts: list[Bits],
     damped: Bits,
-    active: Bits,
-    wanted: Bits,
-    flipped: Bits,
 ) -> Bits:
     neighbours = [spins[other] for stride in strides for other in (cell - stride, cell + stride)]
     spin = spins[cell]
     flip = flips(spin, neighbours, reversal, signs, verdicts, damped) & active
     spins[cell] = spin ^ flip
-    return flipped + (flip & wanted).count_by_word()
+    return flip
+
+
+@circuit
+def _add_count(counts: Bits, bits: Bits, wanted: Bits) -> Bits:
+    return counts + (bits & wanted).count_by_word()
 
 
 @circuit
@@ -137,7 +136,7 @@ def _copy(spins: Memory, copies: Memory, row: Bits) -> None:
 def _count(spins: Any, strides: Any, cells: Any, active: Any, reversal: Any, counts: Any) -> None:
     """The up spins and the unlike bonds in each byte of the vectors."""
     zero = repeat(0)
-    for index in range(2 * 4):
+    for index in range(counts.nbytes // _BYTES):
         store(counts, index, zero)
     for start in range(0, len(cells), _CELLS_PER_TALLY):
         tallies = zero, zero
@@ -162,14 +161,13 @@ def _add_tallies(counts: Memory, tallies: list[Bits]) -> None:
 
 
 @inline
-def _gather(counts: NDArray[np.int32], replica_bytes: int) -> None:
-    """Turn counts by byte into counts by replica."""
-    for row in range(2):
-        for replica in range(_BYTES // replica_bytes):
-            count = 0
-            for byte in range(replica * replica_bytes, (replica + 1) * replica_bytes):
-                count += counts[row, byte]
-            counts[row, replica] = count
+def _gather(counts: NDArray[np.int32], shift: int) -> None:
+    """Turn counts by byte into counts by replica, where a replica has 2**shift bytes."""
+    up = unlike = 0
+    for byte in range(_BYTES):
+        continues = byte >> shift << shift != byte
+        up, unlike = up * continues + counts[0, byte], unlike * continues + counts[1, byte]
+        counts[0, byte >> shift], counts[1, byte >> shift] = up, unlike
 
 
 @circuit

@@ -7,12 +7,15 @@ an instruction. So it may use lists, loops and other functions freely, and none 
 
 import inspect
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_jitable, register_model
 from numpy.typing import NDArray
 
@@ -168,8 +171,6 @@ def circuit(function: Callable[..., Any]) -> Any:
 
     def resolve(_: Any, *kinds: Any) -> Any:
         # A rehearsal in a scratch module reveals the type of the result.
-        from numba.core.registry import cpu_target
-
         context = cpu_target.target_context
         signature = ir.FunctionType(ir.VoidType(), [context.get_value_type(kind) for kind in kinds])
         scratch = ir.Function(ir.Module(), signature, "scratch")
@@ -234,6 +235,15 @@ def total(bits: Bits) -> Bits:
 @circuit
 def count_bits(word: Bits) -> Bits:
     return word.count_by_word()
+
+
+@cache
+def slowdown() -> float:
+    """Roughly how much longer vector code takes here than with AVX-512."""
+    features = config.CPU_FEATURES  # type: ignore[attr-defined]
+    if features is None:
+        features = get_host_cpu_features()
+    return 1.0 if "+avx512f" in features else 2.8 if "+avx2" in features else 6.0
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:

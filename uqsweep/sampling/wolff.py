@@ -1,5 +1,6 @@
 """The Wolff sampler for Ising lattices."""
 
+import math
 from decimal import Decimal
 from functools import cached_property
 
@@ -8,18 +9,12 @@ from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
 from uqsweep.sampling.bernoulli import digit_changes
-from uqsweep.sampling.clusters import (
-    GHOST,
-    WARM_UP,
-    brick_side,
-    flip_clusters,
-    from_bricks,
-    lay_bricks,
-    to_bricks,
-)
+from uqsweep.sampling.bricks import brick_side, from_bricks, lay_bricks, to_bricks
+from uqsweep.sampling.clusters import COUNTERS, GHOST, WARM_UP, flip_clusters
 from uqsweep.sampling.generator import boltzmann_threshold, seed_streams
-from uqsweep.sampling.starts import staggered, starting_spins
+from uqsweep.sampling.starts import CRITICAL_COUPLING, staggered, starting_spins
 from uqsweep.sampling.system import State, System
+from uqsweep.sampling.vectors import slowdown
 
 
 class Wolff:
@@ -42,7 +37,10 @@ class Wolff:
 
     @property
     def seconds_per_sweep(self) -> float:
-        return self.replicas * (4e-9 * self.system.n_spins + 1e-6)
+        n_spins = self.system.n_spins
+        per_sweep = (90 if n_spins <= 64 else 150) * (1.8 if self.system.B else 1)
+        nanoseconds = _nanoseconds_per_spin(self.system) * n_spins + per_sweep
+        return 1e-9 * self.replicas * nanoseconds * math.sqrt(slowdown())  # about half of it is vector code
 
     @property
     def memory(self) -> int:
@@ -72,7 +70,7 @@ class Wolff:
         spins ^= self._gauge & lay_bricks(dimension, size).filled
         return {
             "spins": spins,
-            "counters": np.zeros((self.replicas, 5), np.int64),
+            "counters": np.zeros((self.replicas, len(COUNTERS)), np.int64),
             "generator": seed_streams(source, self.replicas),
         }
 
@@ -82,8 +80,7 @@ class Wolff:
             state["spins"],
             state["counters"],
             state["generator"],
-            *lay_bricks(dimension, size),
-            size,
+            lay_bricks(dimension, size),
             *self._changes,
             float(B),
             self._gauge,
@@ -95,3 +92,19 @@ class Wolff:
         """The configurations, as ±1 by replica and lattice coordinates."""
         words = state["spins"] ^ state["counters"][:, [GHOST]] ^ self._gauge
         return 2 * from_bricks(words, *self.system[:2]).astype(np.int8) - 1
+
+
+def _nanoseconds_per_spin(system: System) -> float:
+    """A fit to timings. The fewer spins join in each visit to a brick, the more each costs."""
+    dimension, _, K, B = system
+    if dimension == 1:
+        cluster, winding = min(math.exp(min(2 * abs(K), 30)), system.size), 0.0
+    else:
+        distance = 1 - abs(K) / CRITICAL_COUPLING[dimension]
+        cluster = max(distance, 1e-9) ** (-1.75 if dimension == 2 else -1.24)
+        winding = (1.8 * dimension - 2.6) / (1 + 10 * abs(distance) + 20 * abs(B))
+    m = math.tanh(cluster * abs(B))
+    with_ghost = 1 - cluster / (cluster + m**2 * system.n_spins)  # the share of flips in the ghost's cluster
+    per_visit = math.sqrt(cluster)
+    visits = (1 - with_ghost) / per_visit + with_ghost / max(64 * m, per_visit)
+    return 0.2 + winding + (4 + 7 * dimension) * visits

@@ -1,0 +1,159 @@
+"""The samplers beside mcising, on one core, in CPU time. It takes about two minutes.
+
+    python benchmarks/samplers.py [throughput] [autocorrelation] [wolff] [fixed]
+
+To time the code that a CPU without AVX-512 runs, set NUMBA_CPU_NAME=haswell and
+NUMBA_CPU_FEATURES=+avx2,+bmi2,+popcnt.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+
+import emcee
+import mcising
+import numpy as np
+
+from uqsweep.sampling.sampler import System, make_sampler
+from uqsweep.sampling.starts import CRITICAL_COUPLING
+
+LATTICES = {2: "square", 3: "cubic"}
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.thread_time()
+    work()
+    return time.thread_time() - start
+
+
+def tau_int(series: np.ndarray) -> float:
+    """Of |m|, from (samples, replicas); 0.5 for independent samples."""
+    return emcee.autocorr.integrated_time(np.abs(series).astype(float), c=6, tol=0)[0] / 2
+
+
+class Ours:
+    def __init__(self, system: System, replicas: int, algorithm: str = "metropolis") -> None:
+        self.sampler = make_sampler(system, replicas, algorithm)
+        self.state = self.sampler.start(np.random.SeedSequence(1))
+        self.replicas = replicas
+
+    def run(self, sweeps: int) -> tuple[np.ndarray, float]:
+        """Σσ after every sweep, and the time that the sweeps took."""
+        M, bonds = np.full((2, sweeps, self.replicas), 0, np.int64)
+        return M, seconds(lambda: self.sampler.advance(self.state, M, bonds))
+
+
+class Peer:
+    def __init__(self, system: System, algorithm: str = "metropolis") -> None:
+        dimension, size, K, B = system
+        self.simulation = mcising.IsingSimulation(
+            size, 1.0, 0.0, 0.0, B / K, 42, algorithm, LATTICES[dimension]
+        )
+        self.simulation.set_spins(np.ones_like(self.simulation.get_spins()))
+        self.temperature = 1 / K
+
+    def run(self, samples: int, interval: int = 1) -> tuple[np.ndarray, float]:
+        start = time.thread_time()
+        found = self.simulation.production_sweeps(
+            samples, interval, temperature=self.temperature, store_configs=False
+        )
+        return np.array(found["magnetizations"])[:, None], time.thread_time() - start
+
+
+def critical(dimension: int, size: int, h: float = 0.0) -> System:
+    K = CRITICAL_COUPLING[dimension]
+    return System(dimension, size, K, K * h)
+
+
+def rate(runner: Ours | Peer, updates_per_sweep: int, updates: float) -> float:
+    """Updates per nanosecond, measuring every sweep: the best of five runs, after one to warm up."""
+    sweeps = int(np.clip(updates / updates_per_sweep, 2, 2000))
+    runner.run(sweeps)
+    return sweeps * updates_per_sweep / min(runner.run(sweeps)[1] for _ in range(5)) / 1e9
+
+
+def throughput() -> None:
+    print("Metropolis at the critical coupling, in updates/ns")
+    print(f"{'d':>2}{'L':>6}{'h':>5}{'replicas':>10}{'uqsweep':>9}{'mcising':>9}{'ratio':>7}")
+    cases = [(2, size, h, 64) for h in (0, 0.1) for size in (16, 17, 24, 32, 48, 61, 96, 256, 1024)]
+    cases += [(2, size, h, 8) for h in (0, 0.1) for size in (256, 257, 1024)]
+    cases += [(3, size, h, 64) for h in (0, 0.1) for size in (16, 17, 24, 48, 64)]
+    for dimension, size, h, replicas in [*cases, (2, 8, 0, 64), (2, 256, 0, 1)]:
+        system = critical(dimension, size, h)
+        ours = rate(Ours(system, replicas), system.n_spins * replicas, 2e8)
+        peer = rate(Peer(system), system.n_spins, 3e6)
+        print(f"{dimension:2}{size:6}{h:5}{replicas:10}{ours:9.1f}{peer:9.3f}{ours / peer:7.0f}")
+
+    peer = rate(Peer(critical(2, 64)), 64**2, 3e6)
+    print("\nCurie-Weiss at βJ = 1, in steps/ns, beside mcising's 2-d rate")
+    print(f"{'N':>8}{'replicas':>10}{'uqsweep':>9}{'mcising':>9}{'ratio':>7}")
+    for size, replicas in (10, 64), (1000, 64), (10**6, 8), (1000, 1):
+        ours = rate(Ours(System(0, size, 1.0, 0.0), replicas), size * replicas, 1e7)
+        print(f"{size:8}{replicas:10}{ours:9.2f}{peer:9.3f}{ours / peer:7.1f}")
+
+
+def autocorrelation() -> None:
+    print("Metropolis: τ_int of |m|, in sweeps")
+    print(f"{'d':>2}{'L':>6}{'β':>8}{'h':>5}{'uqsweep':>9}{'mcising':>9}{'ratio':>7}")
+    for system, sweeps in (
+        (critical(2, 32), 1_500_000),
+        (critical(3, 16), 400_000),
+        (System(2, 32, 0.44, 0.044), 300_000),
+    ):
+        runners = Ours(system, 64), Peer(system)
+        for runner in runners:
+            runner.run(3000)
+        ours, peer = tau_int(runners[0].run(50_000)[0]), tau_int(runners[1].run(sweeps)[0])
+        dimension, size, K, B = system
+        print(f"{dimension:2}{size:6}{K:8.4f}{B / K:5.1f}{ours:9.2f}{peer:9.2f}{ours / peer:7.2f}")
+
+
+def wolff() -> None:
+    print("Wolff at the 2-d critical point, in ms per independent sample of |m| (one per 2 τ_int)")
+    print(f"{'L':>4}{'uqsweep':>9}{'mcising':>9}{'at its best interval':>22}{'ratio':>7}")
+    for size, clusters in (64, 60_000), (256, 12_000):
+        ours, peer = Ours(critical(2, size), 8, "wolff"), Peer(critical(2, size), "wolff")
+        ours.run(ours.sampler.warm_up + 50)
+        M, spent = ours.run(clusters // 8)
+        cost = 2e3 * tau_int(M) * spent / M.size
+
+        # One long run gives τ_int for every interval. Measurements are timed apart from the flips.
+        peer.run(1, 500)
+        m, spent = peer.run(clusters)
+        state, spins = peer.simulation.get_rng_state(), peer.simulation.get_spins()
+        measured = peer.run(500)[1]
+        peer.simulation.set_rng_state(state)
+        peer.simulation.set_spins(spins)
+        measuring = max(1 - peer.run(1, 500)[1] / measured, 0)  # its share of the time, at interval 1
+        peer_cost, best = min(
+            (
+                2e3 * tau_int(m[::interval]) * spent / clusters * (interval * (1 - measuring) + measuring),
+                interval,
+            )
+            for interval in (1, 2, 3, 4, 6, 8, 12)
+        )
+        print(f"{size:4}{cost:9.3f}{peer_cost:9.3f}{best:22}{peer_cost / cost:7.1f}")
+
+
+def fixed() -> None:
+    M, bonds = np.zeros((2, 250, 64), np.int64)
+
+    def whole_run(index: int) -> None:
+        sampler = make_sampler(System(2, 8, 0.3 + index / 1e4, 0.0), 64, "metropolis")
+        state = sampler.start(np.random.SeedSequence(index))
+        for _ in range(4):
+            sampler.advance(state, M, bonds)
+
+    whole_run(0)
+    each = seconds(lambda: [whole_run(index) for index in range(2000)]) / 2000
+    ratio = 64 * 64 * 1000 / each / 1e9 / rate(Peer(critical(2, 64)), 64**2, 3e6)
+    print(
+        f"L = 8, 64 replicas, 1,000 sweeps, with set-up: {1e3 * each:.3f} ms, {ratio:.0f}× mcising's 2-d rate"
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (throughput, autocorrelation, wolff, fixed)}
+    for name in sys.argv[1:] or parts:
+        parts[name]()
+        print()
