@@ -79,7 +79,7 @@ def differences(alternative: Gibbs, baseline: Gibbs) -> Mapping[str, Floats]:
 
 
 def interaction_norm(alternative: Gibbs, baseline: Gibbs) -> Floats:
-    """The triple norm of the difference of the interactions, which bounds that of the log weights per site."""
+    """The triple norm of the difference of the interactions, which bounds that of the log weights."""
     changes = differences(alternative, baseline).items()
     return _total([alternative.family.reach(name) * np.abs(change) for name, change in changes])
 
@@ -99,7 +99,7 @@ def relative_entropy(alternative: Gibbs, baseline: Gibbs) -> tuple[Floats, Float
 
 
 def renyi_divergence(alternative: Gibbs, baseline: Gibbs, order: float) -> Floats:
-    """An upper limit, exact but for rounding, on D_order(Q‖P) of the whole finite system. `order` is not 1."""
+    """D_order(Q‖P) of the whole finite system, rounded up. `order` is not 1."""
     changes = differences(alternative, baseline)
     family, couplings = baseline.widened(changes)
     mixed = {name: each + order * changes.get(name, 0.0) for name, each in couplings.items()}

@@ -94,9 +94,9 @@ def _one_side(cumulant: Cumulant, budget: Floats, sign: int) -> tuple[Floats, Fl
         if not which.size:
             break
         finished = search.advance(_evaluate(cumulant, search.c, which, sign), step) | (step + 1 == _MAX_STEPS)
-        if (done := np.flatnonzero(finished)).size:
+        if (done := finished.nonzero()[0]).size:
             values[which[done]], tilts[which[done]] = search.best[done], search.tilt[done]
-            going = np.flatnonzero(~finished)
+            going = (~finished).nonzero()[0]
             which = which[going]
             search.keep(going)
     return values, tilts
@@ -105,6 +105,7 @@ def _one_side(cumulant: Cumulant, budget: Floats, sign: int) -> tuple[Floats, Fl
 def _evaluate(cumulant: Cumulant, c: Floats, which: Indices, sign: int) -> Tilted:
     """The cumulant of sign × f, with a slope."""
     value, slope, curvature, error = cumulant.at(sign * c, which)
+    value = value + 0 * value  # NaN outside the domain, which no comparison accepts
     if slope is not None:
         return Tilted(value, sign * slope, curvature, error)
     # Looking back keeps the difference inside the domain.
@@ -125,7 +126,6 @@ class _Search:
         self.best, self.tilt = top, np.full_like(r, np.inf)
         self.below = np.stack([np.zeros_like(r), mean, np.zeros_like(r)])
         self.above = np.stack([self.tilt, top, threshold])
-        self.previous = np.stack([np.zeros_like(r), np.zeros_like(r), mean])  # c, Λ, Λ′
         corner = threshold / (top - mean)
         c = np.fmax(np.fmin(np.sqrt(2 * r / variance), 1.5 * corner), r / (top - mean))
         self.c = np.where((c > 0) & (c < 1e8) | (corner < np.inf), c, 1.0)
@@ -145,14 +145,15 @@ class _Search:
         np.copyto(self.best, objective, where=better)
         np.copyto(self.tilt, c, where=better)
 
+        if curvature is None:
+            curvature = self._estimated_curvature(value, slope, error)
+
         short = g < r
         beyond = ~short
         for row, latest in enumerate((c, slope, g)):
             np.copyto(self.below[row], latest, where=short)
             np.copyto(self.above[row], latest, where=beyond)
 
-        if curvature is None:
-            curvature = self._estimated_curvature(value, slope, error)
         miss, ratio = _newton(c, g, curvature, r, self.threshold)
         self.c = c * ratio
         finished = (np.abs(miss) < _SETTLED) & (np.abs(ratio - 1) < _SETTLED)
@@ -162,7 +163,7 @@ class _Search:
         trusted = (self.c > low) & (self.c < high) & (ratio < 16) & (np.abs(self.c - c) < 0.8 * (high - low))
         if step >= 8 and step % 3:  # Newton's method alone may creep
             trusted[:] = False
-        if (rest := np.flatnonzero(~(finished | trusted))).size:
+        if (rest := (~(finished | trusted)).nonzero()[0]).size:
             finished[rest] = self._use_bracket(rest, r[rest], halve=step >= 16 and step % 3 == 1)
         return finished
 
@@ -182,9 +183,9 @@ class _Search:
         return (best - attained < _GAP * np.abs(attained) + noise) | (high - low < 1e-15 * low)
 
     def _estimated_curvature(self, value: Floats, slope: Floats, error: Floats | float) -> Floats:
-        """Λ″ of the cubic through this point and the last, or a secant where the values are too noisy."""
-        c0, value0, slope0 = self.previous
-        self.previous = np.stack([self.c, value, slope])
+        """Λ″ of the cubic through this point and the bracket's nearer end, or a secant if Λ is too noisy."""
+        c0, slope0, g0 = np.where(self.c - self.below[0] < self.above[0] - self.c, self.below, self.above)
+        value0 = c0 * slope0 - g0
         width = self.c - c0
         secant = (slope - slope0) / width
         cubic = (4 * slope + 2 * slope0 - 6 * (value - value0) / width) / width

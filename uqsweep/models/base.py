@@ -32,7 +32,7 @@ ROUNDING = 2 * float(np.finfo(float).eps)
 
 
 class Lattice(NamedTuple):
-    """A periodic cube of side `size`, or `size` spins if there is no dimension. No size is infinite volume."""
+    """A periodic cube of side `size`, or `size` spins if there is no dimension. Without it, infinite."""
 
     dimension: int | None
     size: int | None = None

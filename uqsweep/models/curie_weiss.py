@@ -7,54 +7,58 @@ import numpy as np
 from uqsweep.models.base import HALF_SQUARE, MAGNETIZATION, Couplings, Family, Floats, Response, State
 from uqsweep.models.product import free_spin, independent_means
 
-# (x − tanh x)/x³ as a polynomial in x², highest power first. It is exact to rounding below _SERIES_END.
-_SERIES = (-929569 / 638512875, 21844 / 6081075, -1382 / 155925, 62 / 2835, -17 / 315, 2 / 15, -1 / 3)
-_SERIES_END = 0.1
-
 
 def effective_field(B: Floats, A: Floats, phase: int = 1) -> Floats:
     """The stable root of x = B + A tanh x: the one with the sign of B, or of `phase` if B = 0."""
     b = np.abs(B)
     x = _first_guess(b, A)
-    todo = np.flatnonzero(x)
-    at, b, a = x[todo], b[todo], A[todo]
-    for _ in range(100):
-        step = _halley_step(at, b, a)
-        at = at - step
-        x[todo] = at
-        going = np.flatnonzero(np.abs(step) > 2e-6 * np.minimum(at, 1) + 1e-15 * at + 1e-300)
-        if not going.size:
-            break
-        todo, at, b, a = todo[going], at[going], b[going], a[going]
-    return np.where(B == 0, phase * x, np.copysign(x, B)) + 0.0
+    x -= _step(x, b, A)
+    sign = B + 0.0 if phase > 0 else -(0.0 - B)  # a zero takes the sign of the phase
+    return np.copysign(_refined(x, b, A), sign) + 0.0
 
 
 def _first_guess(b: Floats, A: Floats) -> Floats:
-    """Close to the root for any field b ≥ 0, and on the side from which the iteration is safe."""
+    """Close to the root, for any field b ≥ 0."""
+    slack = 1 - A
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        # Attraction: the linear and cubic terms each limit x, as does saturation.
-        linear = np.where(A < 1, b / (1 - A), np.inf)
-        cubic = np.sqrt(3 * np.maximum(A - 1, 0)) + np.cbrt(3 * b)
-        x = b + A * np.tanh(np.minimum(np.minimum(linear, cubic), b + A))
-        x = np.where(A < 0, linear, x)
-        if (repulsive := np.flatnonzero(A < 0)).size:
-            b, a = b[repulsive], -A[repulsive]
-            # Repulsion: tanh x = (b − x)/a, which gives a lower limit from any upper one.
-            above = np.minimum(np.maximum(b - a, 0) + 0.5 * np.log1p(2 * a), b)
-            below = np.arctanh(np.clip((b - above) / a, 0, 1 - 1e-16))
-            x[repulsive] = np.maximum(np.maximum(x[repulsive], b - a), np.minimum(below, above))
+        linear = b / np.maximum(slack, 0)
+        # Under attraction, the root is near the least of those that a linear, cubic or saturated tanh gives.
+        cubic = np.sqrt(np.maximum(-3 * slack, 0)) + np.cbrt(3 * b)
+        x = b + A * np.tanh(np.minimum(np.fmin(linear, cubic), b + A))
+    if (repulsive := (A < 0).nonzero()[0]).size:
+        b, a = b[repulsive], -A[repulsive]
+        # Here tanh x = (b − x)/a, and x exceeds b − a by no more than about this logarithm.
+        near = np.minimum(np.maximum(b - a, 0) + 0.5 * np.log1p(2 * a), b)
+        inverted = np.minimum(np.arctanh(np.minimum(b - near, a) / a * (1 - 1e-16)), near)
+        x[repulsive] = np.maximum(np.maximum(linear[repulsive], b - a), inverted)
     return x
 
 
-def _halley_step(x: Floats, b: Floats, A: Floats) -> Floats:
+def _refined(x: Floats, b: Floats, A: Floats, steps: int = 20) -> Floats:
+    """Step until the error, about the fourth power of the last step, is below rounding."""
+    step = _step(x, b, A)
+    x -= step
+    if steps and (going := (np.abs(step) > 1e-4 * np.minimum(x, 1)).nonzero()[0]).size:
+        x[going] = _refined(x[going], b[going], A[going], steps - 1)
+    return x
+
+
+def _step(x: Floats, b: Floats, A: Floats) -> Floats:
+    """Householder's step of order four towards the root of x − b − A tanh x."""
     t = np.tanh(x)
-    residual = x - b - A * t
-    if (small := np.flatnonzero(x < _SERIES_END)).size:  # near the critical point, x and A tanh x cancel
-        y, a = x[small], A[small]
-        residual[small] = (1 - a) * y - b[small] - a * y**3 * np.polyval(_SERIES, y * y)
-    slope = (1 - A) + A * t * t
+    pull, square = A * t, t * t
+    residual, slope = x - b - pull, (1 - A) + pull * t
+    if (
+        critical := (slope < 0.02).nonzero()[0]
+    ).size:  # x and A tanh x cancel, so use a Padé form of x − tanh x
+        y, a, z = x[critical], A[critical], x[critical] ** 2
+        gap = y * z * (3465 + z * (189 + z)) / (10395 + z * (4725 + z * (210 + z)))
+        residual[critical] = (1 - a) * y - b[critical] + a * gap
+        slope[critical] += 1e-300
     newton = residual / slope
-    return newton / np.maximum(1 - newton * A * t * (1 - t * t) / slope, 0.5)
+    bend = newton * (A - pull * t) / slope
+    second = 1 - bend * t
+    return newton * second / (2 * second - 1 + bend * newton * (1 / 3 - square))
 
 
 class InfiniteCurieWeiss(Family):
@@ -81,7 +85,6 @@ def _solve(couplings: Couplings, phase: int) -> tuple[Floats, Floats, Floats]:
     """The pressure, the magnetization and its variance."""
     A = couplings[HALF_SQUARE]
     pressure, m, variance = free_spin(effective_field(couplings[MAGNETIZATION], A, phase))
-    square = m * m
-    stiffness = np.where(square < 0.5, (1 - A) + A * square, 1 - A * variance)
+    pull = A * m * m
     with np.errstate(divide="ignore"):
-        return pressure - 0.5 * A * square, m, variance / stiffness
+        return pressure - 0.5 * pull, m, variance / ((1 - A) + pull)

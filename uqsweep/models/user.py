@@ -28,8 +28,8 @@ from uqsweep.models.base import (
 class UserModel(ABC):
     """An exponential family at infinite volume, with log weight N Σ θ_s f_s over its statistics f_s.
 
-    The names "magnetization" and "bond" mean what they do for the built-in models. Both methods receive arrays
-    with one entry per point.
+    The names "magnetization" and "bond" mean what they do for the built-in models. Both methods receive
+    arrays with one entry per point.
     """
 
     ranges: ClassVar[Mapping[str, tuple[float, float]]]  # the least and greatest value of each statistic
@@ -86,7 +86,7 @@ def load(name: str) -> Adapter:
 class UserFamily(Family):
     def __init__(self, model: Adapter, lattice: Lattice, also: Collection[str] = ()) -> None:
         super().__init__(lattice)
-        self.name, self.user, self.statistics = model.name, model.user, model.statistics
+        self.model, self.name, self.user, self.statistics = model, model.name, model.user, model.statistics
         if foreign := set(also) - set(self.statistics):
             raise InputError(f"{self.name} has no statistic {min(foreign)!r}")
 
@@ -135,11 +135,17 @@ class UserFamily(Family):
     def seconds(self) -> float:
         return self.user.seconds
 
-    def verify(self, couplings: Couplings) -> None:
-        """Refuse a solution that is not finite at these points, or whose means contradict its pressure.
+    def verify(self, parameters: Mapping[str, Floats]) -> None:
+        """Refuse a solution that fails at these β, h and J, or whose means contradict its pressure."""
+        try:
+            self._compare_slopes(self.model.couplings(parameters["beta"], parameters["h"], parameters["J"]))
+        except InputError:
+            raise
+        except Exception as error:
+            raise InputError(f"{self.name} raised {type(error).__name__}: {error}") from error
 
-        By convexity, each mean lies between the slopes of the pressure's chords to the left and right.
-        """
+    def _compare_slopes(self, couplings: Couplings) -> None:
+        """By convexity, each mean lies between the slopes of the pressure's chords to the left and right."""
         state, step = self.state(couplings, self.statistics), 1e-4
         for name, mean in state.means.items():
             shifted = ({**couplings, name: couplings[name] + shift} for shift in (-step, step))
@@ -148,8 +154,9 @@ class UserFamily(Family):
             sound = (np.maximum(-left, low) - slack <= mean) & (mean <= np.minimum(right, high) + slack)
             if not sound.all():
                 at = np.argmin(sound)
+                slope = (right[at] - left[at]) / 2
                 where = ", ".join(f"{key} {each[at]:g}" for key, each in couplings.items())
                 raise InputError(
-                    f"{self.name}: at the couplings {where}, the mean of {name!r} is {mean[at]:.6g}; it must lie "
-                    f"in its range and equal the pressure's derivative, {(right[at] - left[at]) / 2:.6g}"
+                    f"{self.name}: at the couplings {where}, the mean of {name!r} is {mean[at]:.6g}; "
+                    f"it must lie in its range and equal the pressure's derivative, {slope:.6g}"
                 )

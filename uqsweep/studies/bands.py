@@ -103,9 +103,8 @@ class Band(Study):
             with blaming(self.key(role)):
                 models.model(side.model)
                 side.check(axes)
-        if self.size is not None and (n := self.lattice().n_spins) >= 2**63:
-            raise InputError(f"{float(n):.3g} spins are past the limit of 2⁶³", "size")
-        self.lattice()
+        if self.lattice().n_spins >= 2**63 and self.size is not None:
+            raise InputError("the number of spins is past the limit of 2⁶³", "size")
 
     def advice(self, axes: Axes) -> Sequence[str]:
         return [
@@ -165,8 +164,8 @@ class RobustBand(Band):
                 )
         elif not models.model(self.model.model).linear:
             raise InputError(
-                "the band is proved only for Ising, Curie-Weiss and other models whose couplings are linear in "
-                f"the parameter, which {self.model.model} does not declare; give a budget instead",
+                "the band is proved only for Ising, Curie-Weiss and other models whose couplings are "
+                f"linear in the parameter, which {self.model.model} does not declare; give a budget instead",
                 "within",
             )
         else:

@@ -17,7 +17,7 @@ from uqsweep.studies.bands import Band, blaming
 from uqsweep.studies.base import Axes, BlockStudy, Floats, Points, Values, Variable
 from uqsweep.studies.sides import PARAMETERS, Side
 
-_BATCH = 16384  # points whose working arrays stay in the CPU's cache
+_BATCH = 12288  # points whose working arrays stay in the CPU's cache
 _STEPS = 9  # evaluations of the cumulant for both ends of a band
 
 
@@ -38,13 +38,13 @@ class ExactBand(Band, BlockStudy):
             try:
                 family = self.family(role)
             except InputError as error:
-                hint = '; with a size, method = "sampled" simulates it' if "ising" in side.model else ""
+                hint = '; method = "sampled" simulates it at a finite size'
                 raise InputError(
                     error.reason + hint, self.key(role) if self.size is None else "size"
                 ) from error
             if isinstance(family, UserFamily):
                 with blaming(self.key(role)):
-                    family.verify(side.couplings(side.parameters(_probes(axes))))
+                    family.verify(side.parameters(_probes(axes)))
         with blaming(
             "observable", f"{self.sides()['baseline'].model} can't be tilted by {self.observable!r}: "
         ):

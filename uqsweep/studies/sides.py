@@ -143,8 +143,8 @@ Tolerance = Annotated[Number, Field(gt=0)]
 class Within(Settings):
     """A relative uncertainty in one parameter.
 
-    Along a straight line of couplings through P, the relative entropy to P grows with the distance. So the larger
-    r of the two ends covers every model between them.
+    Along a straight line of couplings through P, the relative entropy to P grows with the distance. So the
+    larger r of the two ends covers every model between them.
     """
 
     beta: Annotated[Tolerance, Field(le=1)] | None = None
