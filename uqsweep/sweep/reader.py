@@ -5,6 +5,7 @@ import mmap
 import os
 import zipfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,6 +86,13 @@ class Reader:
             return self.filesystem.cat_file(f"{self.prefix}/{key}")
         except (FileNotFoundError, KeyError):
             return None
+
+    def read_many(self, keys: list[str]) -> list[bytes | None]:
+        """Over a network, the requests overlap."""
+        if "://" not in os.fspath(self.store) or len(keys) < 2:
+            return list(map(self.read, keys))
+        with ThreadPoolExecutor(8) as pool:
+            return list(pool.map(self.read, keys))
 
     @property
     def zarr_store(self) -> Any:

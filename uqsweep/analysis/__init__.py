@@ -1,0 +1,1 @@
+"""Answers from stored results. Nothing here computes a point."""

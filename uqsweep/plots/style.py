@@ -1,0 +1,122 @@
+"""How figures look: colours that colour-blind readers tell apart, and labels as mathematics."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from matplotlib import colormaps, cycler
+from matplotlib.axes import Axes
+
+from uqsweep.text import printable
+
+# Okabe and Ito's palette, without its yellow.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK = COLOURS = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#000000",
+)
+GREY = "#666666"
+MARKERS = "osD^vPX<>h"
+DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
+PANEL = (4.6, 3.4)  # inches
+
+RC: dict[Any, Any] = {
+    "font.family": ["STIXGeneral", "DejaVu Sans"],
+    "mathtext.fontset": "stix",
+    "text.usetex": False,
+    "font.size": 11,
+    "axes.titlesize": 10,
+    "axes.linewidth": 0.7,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.formatter.use_mathtext": True,
+    "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-4, 5),
+    "lines.linewidth": 1.4,
+    "lines.markersize": 4,
+    "lines.markeredgewidth": 0.8,
+    "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
+    "legend.frameon": False,
+    "legend.labelspacing": 0.35,
+    "xtick.direction": "in",
+    "ytick.direction": "in",
+    "xtick.top": True,
+    "ytick.right": True,
+    "savefig.dpi": 200,
+    "pdf.fonttype": 42,  # journals refuse Type 3
+    "svg.hashsalt": "uqsweep",
+}
+
+SYMBOLS = {
+    "beta": r"\beta",
+    "temperature": "T",
+    "h": "h",
+    "J": "J",
+    "size": "L",
+    "n_spins": "N",
+    "budget": "r",
+    "magnetization": r"\langle m \rangle",
+    "abs_magnetization": r"\langle |m| \rangle",
+    "bond": r"\langle b \rangle",
+    "energy": r"\langle e \rangle",
+    "susceptibility": r"\chi",
+    "abs_susceptibility": r"\chi_{|m|}",
+    "specific_heat": "c",
+    "binder": "U_4",
+    "pressure": "p",
+    "tau_int": r"\tau_\mathrm{int}",
+    "rhat": r"\hat R",
+    "relative_entropy_rate": "r",
+    "baseline_mean": r"\mathrm{E}_P\, f",
+    "alternative_mean": r"\mathrm{E}_Q\, f",
+    "baseline_variance": r"\Lambda''(0)",
+    "tilt_lower": "c_-",
+    "tilt_upper": "c_+",
+}
+
+
+def literal(text: object) -> str:
+    """A user's name for a label: no mathematics, no control characters, and never hidden from a legend."""
+    shown = printable(str(text)).replace("$", r"\$")
+    return "\N{ZERO WIDTH SPACE}" + shown if shown.startswith("_") else shown
+
+
+def number(value: float) -> str:
+    """For use between dollar signs."""
+    digits, _, power = f"{value + 0.0:.{5 if value >= 1e5 and value % 1000 == 0 else 7}g}".partition("e")
+    if not power:
+        return digits.replace("inf", r"\infty")
+    return {"1": "", "-1": "-"}.get(digits, rf"{digits} \times ") + f"10^{{{int(power)}}}"
+
+
+def equation(name: str, value: Any) -> str:
+    """Such as $\\beta = 0.44$."""
+    if isinstance(value, str):
+        return literal(value)
+    return f"${SYMBOLS[name]} = {number(value)}$" if name in SYMBOLS else f"{literal(name)} ${number(value)}$"
+
+
+def axis_label(name: str, long_name: str = "") -> str:
+    """A quantity in words, with its symbol if it has one."""
+    words = literal(long_name or name.replace("_", " "))
+    return f"{words} ${SYMBOLS[name]}$" if name in SYMBOLS else words
+
+
+def colours(count: int) -> Sequence[Any]:
+    """One for each of `count` curves: distinct for a few, and a ramp for many."""
+    if count <= len(COLOURS):
+        return COLOURS[:count]
+    return [colormaps["viridis"](0.9 * i / (count - 1)) for i in range(count)]
+
+
+def legend(ax: Axes, *, title: str | None = None) -> None:
+    """Of everything that has a label: inside the panel if it is short, else beside it."""
+    handles, labels = ax.get_legend_handles_labels()
+    entries = dict(zip(labels, handles, strict=True))
+    if len(entries) > 7:
+        ax.legend(entries.values(), entries, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
+    elif entries:
+        ax.legend(entries.values(), entries, title=title, loc="best")
