@@ -75,10 +75,12 @@ def test_pauses_change_no_bit(monkeypatch):
     np.testing.assert_equal(record, whole)
 
 
-def test_more_lags_watch_the_same_trajectories():
-    few, many = (run(1.2, 0.3, size=100_003, replicas=4, sweeps=8, lag=lag) for lag in ([1], [0.0137, 1, 4]))
-    np.testing.assert_equal(few["path"], many["path"])
-    assert few["autocorrelation"][0] == approx(many["autocorrelation"][1], rel=1e-12)
+def test_lags_with_no_common_step():
+    values = run(1.2, 0.3, size=20_011, replicas=32, sweeps=30, lag=[0.0013, 0.137, 1.01])
+    assert (
+        abs(values["autocorrelation"] - values["exact_autocorrelation"]) < 3 * values["autocorrelation_err"]
+    ).all()
+    assert values["autocorrelation_err"][0] < 1e-4
 
 
 def test_a_record_of_other_settings_is_not_continued():

@@ -47,10 +47,13 @@ class Chain:
     def log_law(self) -> Floats:
         from scipy.special import gammaln
 
-        k = np.arange(self.n + 1)
-        w = -gammaln(k + 1) - gammaln(self.n - k + 1) + self.n * self.m * (self.K * self.m / 2 + self.B)
-        w -= w.max()
-        return w - log_sum(w)
+        log_factorials = gammaln(np.arange(1, self.n + 2))
+        even = self.n * self.K * self.m**2 / 2 - (log_factorials + log_factorials[::-1])
+        logs = (
+            even - even.max()
+        ) + self.n * self.B * self.m  # in this order, a weak field is not rounded away
+        logs -= logs.max()
+        return logs - log_sum(logs)
 
     @cached_property
     def law(self) -> Floats:

@@ -1,0 +1,93 @@
+"""Bounds on the mean of an observable under a law on finitely many states."""
+
+import math
+from typing import cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqsweep.errors import InputError
+from uqsweep.information.divergences import checked_order, entropy_terms, relative_entropy, renyi_divergence
+from uqsweep.information.inequalities import CLASSICAL, Comparison
+from uqsweep.information.inputs import as_budget, as_laws, as_numbers
+from uqsweep.information.result import Bound, Units, one_at_a_time, solve
+from uqsweep.information.solver import Cumulant
+from uqsweep.models.base import Floats
+
+
+def discrete_bound(
+    observable: ArrayLike,
+    *,
+    baseline: ArrayLike,
+    alternative: ArrayLike | None = None,
+    budget: ArrayLike | None = None,
+) -> Bound:
+    """The goal-oriented bound on E_Q f, for the `alternative` Q or for every Q with R(Q‖P) ≤ `budget`.
+
+    The same bound holds for the average of f over any number of independent copies.
+    """
+    spent: Floats | float | None = as_budget(alternative, budget)
+    p, *other = as_laws(baseline=baseline, **({} if alternative is None else {"alternative": alternative}))
+    f = as_numbers(observable, "observable", np.shape(baseline)).ravel()
+    if spent is None:
+        spent = float(entropy_terms(other[0], p).sum())
+    weights, values = p[p > 0], f[p > 0]
+    units = Units.around(float(np.clip(weights @ values, values.min(), values.max())), values)
+    x, log_weights = units.of(values), np.log(weights)
+
+    def tilted(c: float) -> tuple[float, float, float]:
+        exponents = log_weights + c * x
+        law = np.exp(exponents - exponents.max())
+        value = exponents.max() + math.log(law.sum())
+        if abs(value) < 0.1 and abs(c) < 700:  # keeps the digits that a tiny budget needs
+            value = math.log1p(weights @ np.expm1(c * x))
+        law /= law.sum()
+        slope = law @ x
+        return value, slope, law @ (x - slope) ** 2
+
+    variance, ends = float(weights @ x**2), (x.min(), x.max())
+    low, high = (-math.log(min(weights[x == end].sum(), 1)) for end in ends)
+    return solve(
+        Cumulant(
+            at=one_at_a_time(tilted), slopes=(0, 0), variance=variance, range=ends, thresholds=(low, high)
+        ),
+        spent,
+        units=units,
+        variance=variance,
+        extremes=(f.min(), f.max()),
+        alternative_mean=float(other[0] @ f) if other else math.nan,
+    )
+
+
+def classical_bounds(
+    observable: ArrayLike, *, baseline: ArrayLike, alternative: ArrayLike, copies: int = 1, order: float = 0.5
+) -> dict[str, float]:
+    """Each classical inequality's limit on |E_Q f − E_P f|, for the average of f over independent copies.
+
+    `order`, at most 1, is that of the generalized Pinsker inequality.
+    """
+    if checked_order(order) > 1:
+        raise InputError(f"the generalized Pinsker inequality needs an order up to 1, not {order}", "order")
+    p, q = as_laws(baseline=baseline, alternative=alternative)
+    f = as_numbers(observable, "observable", np.shape(baseline)).ravel()
+    if not (norm := float(np.abs(f).max())):
+        return dict.fromkeys(CLASSICAL, 0.0)
+    pair = cast(Comparison, _Copies(q, p, f / norm, copies, order))
+    return {name: norm * inequality.width(pair).item() for name, inequality in CLASSICAL.items()}
+
+
+class _Copies:
+    """What the inequalities ask of a `Comparison`, for product laws and an observable of norm 1."""
+
+    norm = 1.0
+
+    def __init__(self, q: Floats, p: Floats, f: Floats, copies: int, order: float) -> None:
+        self.alternative, self.baseline, self.f, self.copies, self.order = q, p, f, copies, order
+        self.relative_entropy = np.array([relative_entropy(q, p, copies=copies)])
+        self.log_overlap = -self.renyi(0.5) / 2
+
+    def renyi(self, order: float) -> Floats:
+        return np.array([renyi_divergence(self.alternative, self.baseline, order=order, copies=self.copies)])
+
+    def variance(self, of: Floats) -> Floats:
+        return np.array([of @ (self.f - of @ self.f) ** 2 / self.copies])

@@ -1,0 +1,76 @@
+"""The result that all bounds of the toolkit share, and the step from a cumulant function to it."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uqsweep.information.solver import Cumulant, Indices, Tilted, bound, linearized_width
+from uqsweep.models.base import Floats
+
+
+class Bound(NamedTuple):
+    """lower ≤ E_Q f ≤ upper. The first seven fields are floats, or arrays shaped like a `budget`."""
+
+    lower: Any
+    upper: Any
+    tilt_lower: Any  # the optimal c ≥ 0, which is inf at an end of the range
+    tilt_upper: Any
+    linearized_lower: Any  # an estimate, not a bound
+    linearized_upper: Any
+    relative_entropy: Any  # per step for Markov chains
+    baseline_mean: float
+    baseline_variance: float  # Λ″(0)
+    alternative_mean: float = math.nan
+
+
+class Units(NamedTuple):
+    """f = origin + scale × the observable that the solver sees, which is best of order 1."""
+
+    origin: float
+    scale: float
+
+    @classmethod
+    def around(cls, mean: float, values: Floats) -> "Units":
+        return cls(mean, math.ldexp(1, math.frexp(np.abs(values - mean).max())[1]))
+
+    def of(self, values: Floats) -> Floats:
+        return (values - self.origin) / self.scale
+
+
+def one_at_a_time(evaluate: Callable[[float], tuple[float, ...]]) -> Callable[[Floats, Indices], Tilted]:
+    """`Cumulant.at`, from a function that gives the leading fields of `Tilted` at one c."""
+    return lambda c, _: Tilted(*np.array([evaluate(each) for each in c.tolist()], float).T)
+
+
+def solve(
+    cumulant: Cumulant,
+    budget: Floats | float,
+    *,
+    units: Units,
+    variance: float,
+    extremes: tuple[float, float],
+    alternative_mean: float = math.nan,
+) -> Bound:
+    """The bound from the cumulant of the centred observable, which has this `variance`, both in `units`.
+
+    An infinite budget lets Q go where P never does, so it gives the `extremes` of f over all states.
+    """
+    finite = np.isfinite(np.ravel(budget))
+    interval = bound(cumulant, np.where(finite, np.ravel(budget), 0))
+    width = units.scale * linearized_width(variance, np.ravel(budget))
+    fields = (
+        *(
+            np.where(finite, np.clip(units.origin + units.scale * end, *extremes), extreme)
+            for end, extreme in zip(interval[:2], extremes, strict=True)
+        ),
+        *(np.where(finite, tilt / units.scale, np.inf) for tilt in interval[2:]),
+        units.origin - width,
+        units.origin + width,
+        np.ravel(budget),
+    )
+    shaped: list[Any] = [
+        each.reshape(np.shape(budget)) if np.ndim(budget) else each.item() for each in fields
+    ]
+    return Bound._make([*shaped, units.origin, variance * units.scale * units.scale, alternative_mean])
