@@ -3,7 +3,6 @@
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,22 +21,11 @@ from uqsweep.models.base import (
     State,
 )
 from uqsweep.models.finite_counts import counts
-
-MAX_CURIE_WEISS = 10**8
-MAX_CHAIN = 10**18
-MAX_CHAIN_LAW = 10**7  # for the law of M, which the mean of |m| needs
-MAX_COUNTED = {1: 2000, 2: 11, 3: 3}  # the side, by dimension
+from uqsweep.models.limits import MAX_CHAIN, MAX_CHAIN_LAW, MAX_COUNTED, MAX_CURIE_WEISS
+from uqsweep.models.shapes import Shape, binder
 
 _STATISTICS = (MAGNETIZATION, BOND, HALF_SQUARE)
 _MEAN_ERROR = 1e-14
-
-
-class Shape(NamedTuple):
-    """What the law of m has beyond its mean and variance."""
-
-    abs_mean: Floats
-    abs_variance: Floats  # N Var |m|
-    binder: Floats
 
 
 class Finite(Family):
@@ -98,7 +86,7 @@ class FiniteCurieWeiss(Finite):
         means[:, 1] = (self.lattice.dimension or 0) * (2 * self.n * means[:, 2] - 1) / (self.n - 1)
 
     def seconds(self) -> float:
-        return 5e-7 + 2.5e-8 * min(self.n / 2, 10 * math.sqrt(self.n))
+        return 5e-7 + 3e-8 * min(self.n / 2, 10 * math.sqrt(self.n))
 
     def memory(self) -> float:
         return 200 * self.n**0.75
@@ -110,7 +98,7 @@ class FiniteChain(Finite):
     def __init__(self, lattice: Lattice) -> None:
         super().__init__(lattice)
         if self.n > MAX_CHAIN:
-            raise InputError(f"{self.n:.3g} spins are past the limit of {MAX_CHAIN:.0e} for the chain")
+            raise InputError(f"{self.n:.3g} spins are past the limit of 2⁵³ for the chain")
 
     def _summarize(self, couplings: Floats, out: Floats) -> None:
         B, K = couplings[:, 0].copy(), couplings[:, 1].copy()
@@ -120,14 +108,12 @@ class FiniteChain(Finite):
         n, sign = float(self.n), np.sign(B)
         m = np.clip(m, 0, 1) * np.abs(sign)
         square = m * m + variance / n
-        quartic = 3 * square**2 - 2 * m**4 + (4 * m * third + fourth / n) / n**2
         out[:, finite_sums.PRESSURE] = pressure
         out[:, finite_sums.MEANS] = np.stack([sign * m + 0.0, bond, square / 2], axis=1)
         covariances = out[:, finite_sums.COVARIANCES]
         covariances[:, 0], covariances[:, 4] = variance, bond_variance
         covariances[:, 1] = covariances[:, 3] = sign * mixed
-        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):  # M may be frozen at 0
-            out[:, finite_sums.SHAPE][:, 2] = 1 - quartic / square / square / 3
+        out[:, finite_sums.SHAPE][:, 2] = binder(n, m, variance, third, fourth)
 
     def shape(self, couplings: Couplings) -> Shape:
         if self.n > MAX_CHAIN_LAW:
@@ -138,7 +124,7 @@ class FiniteChain(Finite):
         return Shape(*out.T[finite_sums.SHAPE])
 
     def seconds(self) -> float:
-        return 2e-7 * math.log2(2 * self.n)
+        return 3e-7 * math.log2(2 * self.n)
 
 
 class SmallLattice(Finite):
@@ -159,7 +145,7 @@ class SmallLattice(Finite):
         finite_sums.counted(*counts(self.dimension, self.size), float(self.n), couplings, out)
 
     def seconds(self) -> float:
-        return 5e-7 + 2.5e-9 * self.dimension * self.n**2
+        return 5e-7 + 1.5e-9 * self.dimension * self.n**2
 
     def memory(self) -> float:
         return 4 * self.dimension * self.n**2 * 2.0 ** (self.n // self.size)

@@ -22,8 +22,6 @@ def cumulants(n: int, B: Floats, K: Floats) -> Floats:
     link, power, spare = np.zeros((2, 2, 8)), np.empty((2, 2, 8)), np.empty((2, 2, 8))
     pair = np.empty((2, 8))
     link[0, 0, MEAN_M], link[1, 1, MEAN_M] = 1, -1
-    link[0, 0, MEAN_BOND] = link[1, 1, MEAN_BOND] = 1
-    link[0, 1, MEAN_BOND] = link[1, 0, MEAN_BOND] = -1
     top = 1
     while top <= n // 2:
         top *= 2
@@ -33,6 +31,9 @@ def cumulants(n: int, B: Floats, K: Floats) -> Floats:
         link[0, 0, LOG] = min(-wall, 0)
         link[0, 1, LOG] = link[1, 0, LOG] = min(wall, 0)
         link[1, 1, LOG] = link[0, 0, LOG] - 2 * b
+        ground = 1 if wall < 0 else -1  # bonds count from the ground state's, so that their means stay small
+        link[0, 0, MEAN_BOND] = link[1, 1, MEAN_BOND] = 1 - ground
+        link[0, 1, MEAN_BOND] = link[1, 0, MEAN_BOND] = -1 - ground
         for i in range(link.size):
             power.flat[i] = link.flat[i]
         removed, bit = 0.0, top // 2
@@ -48,6 +49,7 @@ def cumulants(n: int, B: Floats, K: Floats) -> Floats:
         for i in range(8):
             out[point, i] /= n
         out[point, LOG] += max(k + b, -k)
+        out[point, MEAN_BOND] += ground
     return out
 
 
