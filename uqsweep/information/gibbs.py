@@ -74,8 +74,8 @@ class Gibbs:
 
 def differences(alternative: Gibbs, baseline: Gibbs) -> Mapping[str, Floats]:
     """θ_Q − θ_P, for every statistic that either couples to."""
-    names = dict.fromkeys([*baseline.couplings, *alternative.couplings])
-    return {name: alternative.couplings.get(name, 0.0) - baseline.couplings.get(name, 0.0) for name in names}
+    Q, P = alternative.couplings, baseline.couplings
+    return {name: np.subtract(Q.get(name, 0.0), P.get(name, 0.0)) for name in {**P, **Q}}
 
 
 def interaction_norm(alternative: Gibbs, baseline: Gibbs) -> Floats:

@@ -4,6 +4,7 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import ClassVar
@@ -59,7 +60,7 @@ class Adapter(Model):
         given = self.user.couplings(beta, h, J)
         if foreign := set(given) - set(self.statistics):
             raise InputError(f"{self.name} couples to {min(foreign)!r}, which is not in its `ranges`")
-        return {name: np.zeros_like(beta) + given.get(name, 0.0) for name in self.statistics}
+        return {name: np.full_like(beta, given.get(name, 0.0)) for name in self.statistics}
 
 
 def load(name: str) -> Adapter:
@@ -80,7 +81,13 @@ def load(name: str) -> Adapter:
     for statistic, (low, high) in found.ranges.items():
         if not -math.inf < low < high < math.inf:
             raise InputError(f"{name}: the range of {statistic!r} must be finite and rising")
-    return Adapter(name, found())
+    return _adapted(name, found)
+
+
+@cache
+def _adapted(name: str, cls: type[UserModel]) -> Adapter:
+    """One instance for each process, since making it may be costly."""
+    return Adapter(name, cls())
 
 
 class UserFamily(Family):
@@ -100,7 +107,7 @@ class UserFamily(Family):
         size = self.rounding(couplings) / ROUNDING
         return State(
             np.where(np.isfinite(pressure), pressure, np.nan),
-            {name: np.zeros_like(size) + means[name] for name in self.statistics},
+            {name: np.full_like(size, means[name]) for name in self.statistics},
             self.user.accuracy * size,
             self.user.accuracy,
         )

@@ -81,7 +81,7 @@ class Bounds(PairBand, ExactBand):
             with blaming("inequalities", "hellinger needs the alternative's variance: "):
                 self.family("alternative", [self.observable])
 
-    def seconds(self, points: Points) -> float:
+    def seconds(self, points: Points) -> Floats:
         seconds = super().seconds(points) * (2 if TRIPLE_NORM in self.inequalities else 1)
         if mixing := sum(CLASSICAL[name].mixes for name in self.classical):
             seconds += mixing * self.family("baseline", self.statistics()).seconds()

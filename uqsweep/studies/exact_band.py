@@ -18,7 +18,7 @@ from uqsweep.studies.base import Axes, BlockStudy, Floats, Points, Values, Varia
 from uqsweep.studies.sides import PARAMETERS, Side
 
 _BATCH = 12288  # points whose working arrays stay in the CPU's cache
-_STEPS = 9  # evaluations of the cumulant for both ends of a band
+_STEPS = 10  # evaluations of the tilted baseline, for its variance and both ends of a band
 
 
 class ExactBand(Band, BlockStudy):
@@ -50,9 +50,13 @@ class ExactBand(Band, BlockStudy):
         ):
             self.family("baseline", [self.observable])
 
-    def seconds(self, points: Points) -> float:
-        tilts = _STEPS * (self.family("baseline", [self.observable]).seconds() + 2e-8)
-        return tilts + 2 * sum(self.family(role).seconds() for role in self.sides())
+    def seconds(self, points: Points) -> Floats:
+        step = self.family("baseline", [self.observable]).seconds() + 1e-8
+        total = np.full(len(points["beta"]), _STEPS * step)
+        for role, side in self.sides().items():
+            onsager = side.model == "ising_2d" and self.size is None and side.parameters(points)["h"] == 0
+            total += np.where(onsager, 4e-7, self.family(role).seconds())
+        return total
 
     def memory(self) -> float:
         families = [self.family("baseline", [self.observable]), *map(self.family, self.sides())]
@@ -60,13 +64,15 @@ class ExactBand(Band, BlockStudy):
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         rate, error = values["relative_entropy_rate"], values["relative_entropy_error"]
-        blurred = (error > 0.01 * rate) & (error > 0) & (values["upper"] - values["lower"] > 1e-4)
-        message = "the band is wider than the exact one, since relative_entropy_error is over 1% of r"
+        mean = values["baseline_mean"]
+        blurred = (error > 0.01 * rate) & (np.minimum(values["upper"] - mean, mean - values["lower"]) > 1e-4)
+        message = "the band may be wider than the exact one, since relative_entropy_error is over 1% of r"
         return {message: count} if (count := int(blurred.sum())) else {}
 
     def compute(self, points: Points) -> Values:
-        length = len(points["beta"])
-        values = {name: np.empty(length) for name in self.variables()}
+        names, length = list(self.variables()), len(points["beta"])
+        # Having freed one array this large, malloc keeps the batches' memory and pages it in only once.
+        values = dict(zip(names, np.empty((len(names), length)), strict=True))
         for start in range(0, length, _BATCH):
             part = slice(start, start + _BATCH)
             batch = self.batch(

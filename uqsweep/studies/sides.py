@@ -32,9 +32,9 @@ class Change(Settings):
         return self
 
     def apply(self, values: Floats) -> Floats:
-        if self.fixed is not None:
-            return np.full_like(values, self.fixed)
-        return values + self.shift if self.shift is not None else values * self.scale + 0.0
+        if self.scale is not None:
+            return values * self.scale + 0.0
+        return np.full_like(values, self.fixed) if self.shift is None else values + self.shift
 
     def formula(self, symbol: str) -> str:
         if self.fixed is not None:
