@@ -51,7 +51,7 @@ def from_bricks(words: NDArray[np.int64], dimension: int, size: int) -> NDArray[
     return split.reshape(-1, *[across * side] * dimension)[:, *[slice(size)] * dimension]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def lay_bricks(dimension: int, size: int) -> Bricks:
     side = brick_side(dimension)
     shape = (-(-size // side),) * dimension

@@ -86,7 +86,7 @@ class Layout(NamedTuple):
     tile_sites: NDArray[np.int64]
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=4)
 def lay_out(tiling: Tiling) -> Layout:
     dimension = len(tiling.cuts)
     strides = tuple(prod(side + 2 for side in tiling.shape[axis + 1 :]) for axis in range(dimension))

@@ -36,8 +36,12 @@ class Metropolis:
 
     @property
     def memory(self) -> int:
-        spins = self.tiling.batches(self.replicas) * self.tiling.padded_cells * LANES // 8
-        return spins + 96 * self.tiling.cells + 96 * self.tiling.ghosts + 8 * self.system.n_spins
+        state = self.tiling.batches(self.replicas) * (self.tiling.padded_cells + 16) * LANES // 8
+        return state + 96 * self.tiling.cells + 96 * self.tiling.ghosts + 14 * self.system.n_spins
+
+    @cached_property
+    def _layout(self) -> Layout:
+        return lay_out(self.tiling)
 
     @cached_property
     def _rule(self) -> Rule:
@@ -45,7 +49,7 @@ class Metropolis:
 
     def start(self, seed: np.random.SeedSequence) -> State:
         source = np.random.Generator(np.random.SFC64(seed))
-        layout, batches = lay_out(self.tiling), self.tiling.batches(self.replicas)
+        layout, batches = self._layout, self.tiling.batches(self.replicas)
         spins = aligned(np.zeros((batches, self.tiling.padded_cells, WORDS), np.uint64))
         first = 0
         for block in starting_spins(self.system, self.replicas, source):
@@ -61,14 +65,13 @@ class Metropolis:
 
     def advance(self, state: State, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
         state["spins"] = aligned(state["spins"])
-        layout = lay_out(self.tiling)
         return sum(
             sweep_batch(
                 state["spins"][batch],
                 state["reversed"][batch],
                 state["generator"][batch],
                 state["reserve"][batch],
-                layout,
+                self._layout,
                 self._rule,
                 first,
                 magnetization,
@@ -79,7 +82,7 @@ class Metropolis:
 
     def spins(self, state: State) -> NDArray[np.int8]:
         """The configurations, as ±1 by replica and lattice coordinates."""
-        layout, tiling = lay_out(self.tiling), self.tiling
+        layout, tiling = self._layout, self.tiling
         vectors = state["spins"][:, layout.cells].view(np.uint8) ^ state["reversed"][:, None]
         bits = np.unpackbits(vectors, axis=-1, bitorder="little").reshape(
             -1, tiling.cells, tiling.batch, tiling.width

@@ -20,7 +20,7 @@ MAX_MEMORY = 2**34
 
 
 class Sampler(Protocol):
-    """Independent replicas of one system. It is built as `Sampler(system, replicas)`."""
+    """Independent replicas of one system. `make_sampler` builds it."""
 
     version: int  # changes whenever the random stream does
     warm_up: int  # the first sweeps, in which the sampler tunes itself: they must be discarded

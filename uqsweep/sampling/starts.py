@@ -1,5 +1,6 @@
 """The configurations that the replicas of a lattice start from."""
 
+import math
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
@@ -35,8 +36,10 @@ def starting_spins(system: System, replicas: int, source: np.random.Generator) -
 def _disorder(system: System) -> float:
     """The density of defects: more than at equilibrium, but too few to freeze into stripes."""
     coupling = abs(system.K)
-    if system.dimension > 1 and (coupling / CRITICAL_COUPLING[system.dimension] - 1) * system.size < 2:
-        return 0.5
+    if system.dimension > 1:
+        sharpness = system.size * (1 if system.dimension == 2 else math.sqrt(system.size))  # about L^(1/ν)
+        if (coupling / CRITICAL_COUPLING[system.dimension] - 1) * sharpness < 2:
+            return 0.5  # hot or critical: interfaces don't last
     rarity = boltzmann_threshold(Decimal(2 * coupling)) / 2**64
     return min(2 * rarity, 0.5) if system.dimension == 1 else min(rarity, 0.25)
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
 from uqsweep.sampling.bernoulli import digit_changes
-from uqsweep.sampling.bricks import brick_side, from_bricks, lay_bricks, to_bricks
+from uqsweep.sampling.bricks import Bricks, brick_side, from_bricks, lay_bricks, to_bricks
 from uqsweep.sampling.clusters import COUNTERS, GHOST, WARM_UP, flip_clusters
 from uqsweep.sampling.generator import boltzmann_threshold, seed_streams
 from uqsweep.sampling.starts import CRITICAL_COUPLING, staggered, starting_spins
@@ -46,7 +46,11 @@ class Wolff:
     def memory(self) -> int:
         dimension, size = self.system[:2]
         bricks = (-(-size // brick_side(dimension))) ** dimension
-        return self.replicas * (8 * bricks + 300) + 100 * bricks + 8 * self.system.n_spins
+        return self.replicas * (8 * bricks + 500) + 100 * bricks + 14 * self.system.n_spins
+
+    @cached_property
+    def _bricks(self) -> Bricks:
+        return lay_bricks(self.system.dimension, self.system.size)
 
     @cached_property
     def _changes(self) -> list[NDArray[np.int64]]:
@@ -67,7 +71,7 @@ class Wolff:
         dimension, size = self.system[:2]
         blocks = starting_spins(self.system, self.replicas, source)
         spins = np.concatenate([to_bricks(block.reshape(-1, *[size] * dimension)) for block in blocks])
-        spins ^= self._gauge & lay_bricks(dimension, size).filled
+        spins ^= self._gauge & self._bricks.filled
         return {
             "spins": spins,
             "counters": np.zeros((self.replicas, len(COUNTERS)), np.int64),
@@ -75,14 +79,13 @@ class Wolff:
         }
 
     def advance(self, state: State, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
-        dimension, size, _, B = self.system
         return flip_clusters(
             state["spins"],
             state["counters"],
             state["generator"],
-            lay_bricks(dimension, size),
+            self._bricks,
             *self._changes,
-            float(B),
+            float(self.system.B),
             self._gauge,
             magnetization,
             bonds,

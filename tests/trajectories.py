@@ -1,0 +1,46 @@
+"""Short runs of the samplers. As a script, it prints a fingerprint of each kernel's trajectory."""
+
+import hashlib
+import json
+
+import numpy as np
+
+from uqsweep.sampling.sampler import System, make_sampler
+
+KERNELS = {
+    f"{algorithm} {dimension} {B}": (System(dimension, size, K, B), algorithm)
+    for algorithm, dimension, size, K, B in [
+        ("metropolis", 0, 31, 1.2, 0.01),
+        ("metropolis", 1, 37, -0.7, 0.0),
+        ("metropolis", 2, 19, 0.44, 0.0),
+        ("metropolis", 2, 16, 0.44, 0.002),
+        ("metropolis", 3, 7, 0.22, -0.003),
+        ("wolff", 2, 19, 0.44, 0.002),
+    ]
+}
+
+
+def advance(sampler, state, sweeps):
+    """Σσ and Σσσ by sweep and replica, and the number of flips."""
+    M, bonds = np.empty((2, sweeps, sampler.replicas), np.int64)
+    return M, bonds, sampler.advance(state, M, bonds)
+
+
+def sample(system, algorithm, *, sweeps, replicas=64, burn_in=100, seed=0):
+    sampler = make_sampler(system, replicas, algorithm)
+    state = sampler.start(np.random.SeedSequence([seed, *repr(system).encode()]))
+    advance(sampler, state, burn_in)
+    return advance(sampler, state, sweeps)
+
+
+def fingerprints():
+    found = {}
+    for name, (system, algorithm) in KERNELS.items():
+        M, bonds, flips = sample(system, algorithm, sweeps=100, replicas=11)
+        digest = hashlib.sha256(M.tobytes() + bonds.tobytes() + str(flips).encode()).hexdigest()
+        found[name] = f"{make_sampler(system, 11, algorithm).version}:{digest[:12]}"
+    return found
+
+
+if __name__ == "__main__":
+    print(json.dumps(fingerprints()))
