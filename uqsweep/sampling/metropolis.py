@@ -84,14 +84,12 @@ class Metropolis:
         """The configurations, as ±1 by replica and lattice coordinates."""
         layout, tiling = self._layout, self.tiling
         vectors = state["spins"][:, layout.cells].view(np.uint8) ^ state["reversed"][:, None]
-        bits = np.unpackbits(vectors, axis=-1, bitorder="little").reshape(
-            -1, tiling.cells, tiling.batch, tiling.width
-        )
-        cell, tile = np.nonzero(
-            layout.active[:, None] >> np.arange(len(layout.tile_sites), dtype=np.uint64) & 1
-        )
+        lanes = np.unpackbits(vectors, axis=-1, bitorder="little")
+        by_cell = lanes.reshape(-1, tiling.cells, tiling.batch, tiling.width)
+        by_replica = by_cell.swapaxes(1, 2).reshape(-1, tiling.cells, tiling.width)
+        tiles = np.arange(len(layout.tile_sites), dtype=np.uint64)
+        cell, tile = np.nonzero(layout.active[:, None] >> tiles & 1)
         up = np.empty((self.replicas, self.system.n_spins), np.int8)
-        by_replica = bits.swapaxes(1, 2).reshape(-1, tiling.cells, tiling.width)
         up[:, layout.cell_sites[cell] + layout.tile_sites[tile]] = by_replica[: self.replicas, cell, tile]
         return (2 * up - 1).reshape(-1, *[self.system.size] * self.system.dimension)
 

@@ -60,11 +60,12 @@ class Wolff:
 
     @cached_property
     def _gauge(self) -> int:
+        """The bits of a brick that are stored inverted, which turns an antiferromagnet into a ferromagnet."""
+        if self.system.K >= 0:
+            return 0
         dimension = self.system.dimension
         side = brick_side(dimension)
-        return int(to_bricks(staggered(dimension, side).reshape(1, *[side] * dimension))[0, 0]) * (
-            self.system.K < 0
-        )
+        return int(to_bricks(staggered(dimension, side).reshape(1, *[side] * dimension))[0, 0])
 
     def start(self, seed: np.random.SeedSequence) -> State:
         source = np.random.Generator(np.random.SFC64(seed))
