@@ -28,6 +28,9 @@ class Ring(UserModel):
         return pressure - 1e4, means
     accuracy = 1e-11
 
+class Rough(Chain):
+    accuracy = 1e-4
+
 class WrongSign(Chain):
     def solve(self, couplings):
         pressure, means = super().solve(couplings)
@@ -79,6 +82,13 @@ def test_pairing_with_a_built_in_model():
     assert own.lower.item() == pytest.approx(built_in.lower.item(), abs=1e-9)
 
 
+def test_the_stated_accuracy_is_stored_and_widens_the_band():
+    result = uqsweep.bounds("blume_capel:Rough", "blume_capel:Rough", beta=1, h=0.2)
+    assert result.mean_error == 1e-4
+    assert (result.upper - result.lower).item() == pytest.approx(2e-4)
+    assert "mean_error" in result.remarks
+
+
 def test_robustness():
     band = uqsweep.robustness("blume_capel:Chain", beta=1, h=0.2, within={"beta": 0.1})
     ends = uqsweep.robustness("blume_capel:Chain", beta=[0.9, 1.1], h=0.2, budget=0).baseline_mean
@@ -87,7 +97,12 @@ def test_robustness():
 
 def test_on_process_workers_and_read_without_the_module(module):
     workflow = {"studies": {"own": tomllib.loads(block("toml"))}}
-    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    options = {
+        "n_workers": 1,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with Client(processes=True, set_as_default=False, **options) as client:
         uqsweep.run(workflow, store="own.zarr", client=client, quiet=True)
         assert all(client.run(lambda: "blume_capel" in sys.modules).values())

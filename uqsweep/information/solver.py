@@ -86,7 +86,7 @@ def _one_side(cumulant: Cumulant, budget: Floats, sign: int) -> tuple[Floats, Fl
         )
     )
     r = budget + error
-    values = np.where(budget == 0, mean, np.where(np.isnan(r), np.nan, top))
+    values = np.where(budget == 0, np.minimum(mean, top), np.where(np.isnan(r), np.nan, top))
     tilts = np.where(budget == 0, 0.0, r + np.inf)
     which = np.flatnonzero((budget > 0) & (r < threshold) & (mean < top))
     search = _Search(*(each[which] for each in (r, error, mean, top, threshold, variance)))

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from uqsweep import models
@@ -95,6 +96,7 @@ class Bounds(PairBand, ExactBand):
         rate, error = relative_entropy(alternative, baseline)
         values = self.band(baseline, cumulant, rate, error)
         values["alternative_mean"] = alternative.state.means[self.observable]
+        values["mean_error"] = np.maximum(values["mean_error"], alternative.state.mean_error)
         mean = values["baseline_mean"]
         if TRIPLE_NORM in self.inequalities:
             values |= _triple_norm(alternative, baseline, cumulant, mean)

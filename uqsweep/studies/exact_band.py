@@ -27,7 +27,8 @@ class ExactBand(Band, BlockStudy):
             "numerical error of the relative entropy",
             "covers the errors of r and of the baseline's pressure; the bounds add it to r",
         )
-        return {**super().variables(), "relative_entropy_error": error}
+        mean_error = Variable("numerical error of the means", "an estimate for each mean, beyond rounding")
+        return {**super().variables(), "relative_entropy_error": error, "mean_error": mean_error}
 
     def family(self, role: str, also: Collection[str] = ()) -> Family:
         return models.family(models.model(self.sides()[role].model), self.lattice(), also=also)
@@ -64,10 +65,13 @@ class ExactBand(Band, BlockStudy):
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         rate, error = values["relative_entropy_rate"], values["relative_entropy_error"]
-        mean = values["baseline_mean"]
+        mean, rough = values["baseline_mean"], values["mean_error"] > 1e-8
         blurred = (error > 0.01 * rate) & (np.minimum(values["upper"] - mean, mean - values["lower"]) > 1e-4)
-        message = "the band may be wider than the exact one, since relative_entropy_error is over 1% of r"
-        return {message: count} if (count := int(blurred.sum())) else {}
+        concerns = {
+            "the band may be wider than the exact one, since relative_entropy_error is over 1% of r": blurred,
+            "a mean is less accurate than 1e-8, as happens near a critical point; see mean_error": rough,
+        }
+        return {message: int(where.sum()) for message, where in concerns.items() if where.any()}
 
     def compute(self, points: Points) -> Values:
         names, length = list(self.variables()), len(points["beta"])
@@ -102,6 +106,7 @@ class ExactBand(Band, BlockStudy):
             "baseline_variance": variance,
             "relative_entropy_rate": rate,
             "relative_entropy_error": error + (budget > 0) * np.asarray(cumulant.error),
+            "mean_error": np.full_like(mean, baseline.state.mean_error),
             **bound(cumulant, budget)._asdict(),
             "linearized_lower": mean - width,
             "linearized_upper": mean + width,
