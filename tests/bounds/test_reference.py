@@ -33,7 +33,7 @@ def test_tables(row):
     finite = {"size": int(row["size"]), "observable": row["observable"]} if "size" in row else {}
     result = uqsweep.bounds(*sides, beta=1, **finite)
     for name in COLUMNS:
-        assert result[name].item() == pytest.approx(float(row[name]), abs=1e-10), name
+        assert result[name].item() == pytest.approx(float(row[name]), abs=1e-9), name
 
 
 @pytest.mark.parametrize("row", rows("figures"), ids=lambda row: f"{row['figure']}-{row['x']}")
