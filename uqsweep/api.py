@@ -134,10 +134,9 @@ def cancel(store: Location) -> list[str]:
 
 def status(store: Location) -> dict[str, Any]:
     """Progress, failures, batch jobs and the time left."""
-    from uqsweep.sweep.batch.jobs import list_jobs
     from uqsweep.sweep.status import status
 
-    return status(store) | {"jobs": [job._asdict() for job in list_jobs(store)]}
+    return status(store)
 
 
 def examples() -> dict[str, Path]:

@@ -20,7 +20,7 @@ Model = str | Mapping[str, Any]
 def bounds(baseline: Model, alternative: Model, *, phase: str | None = None, **settings: Any) -> "xr.Dataset":
     """Bound the alternative's mean: `bounds("mean_field_2d", "ising_2d", beta=[0.3, 0.6])`."""
     pair = {"baseline": baseline, "alternative": alternative, "phase": phase}
-    return _study(settings | {"kind": "bounds", "pairs": {"pair": pair}}).squeeze("pair", drop=True)
+    return _study(settings | {"kind": "bounds", "pairs": {"pair": pair}}).squeeze("pair").drop_vars("pair")
 
 
 def robustness(model: Model, **settings: Any) -> "xr.Dataset":

@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,7 @@ def parse_sizes(typed: Any) -> list[int]:
 
 
 def _number(value: Any, key: str = "") -> float:
-    if isinstance(value, bool) or not isinstance(value, Real):
+    if isinstance(value, bool) or not isinstance(value, int | float):
         hint = "; write it without quotes and with a decimal point" if isinstance(value, str) else ""
         raise InputError(f"expected a number, not {value!r}{hint}", key)
     if not abs(value) <= 1e300:

@@ -113,6 +113,7 @@ class Array:
             flat = (
                 VLenUTF8().decode(data) if self.dtype == "string" else np.frombuffer(data, self._stored_type)
             )
-            return flat.reshape(self.chunks)[(*map(slice, self.chunk_shape(index)), ...)]
+            inside: Any = (*map(slice, self.chunk_shape(index)), ...)
+            return flat.reshape(self.chunks)[inside]
         except (RuntimeError, ValueError):
             raise Damaged(self.key(index)) from None

@@ -52,12 +52,14 @@ class BlockFeed(Feed):
         return sorted(tasks, key=lambda task: -task.seconds)
 
     def _task(self, chunk: Chunk, pieces: list[Piece], seconds: float, *, writes: bool) -> Task:
-        call = (fill_chunk, (self.lease, chunk, pieces)) if writes else (compute_pieces, (pieces,))
+        function, arguments = (
+            (fill_chunk, (self.lease, chunk, pieces)) if writes else (compute_pieces, (pieces,))
+        )
         deliver, abandon = (
             partial(self._deliver, chunk, pieces, seconds),
             partial(self._abandon, chunk, pieces),
         )
-        return Task(*call, seconds, deliver, abandon)
+        return Task(function, arguments, seconds, deliver, abandon)
 
     def _deliver(
         self, chunk: Chunk, pieces: list[Piece], seconds: float, result: Tally | list[list[Outcome]]

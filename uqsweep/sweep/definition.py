@@ -64,7 +64,7 @@ def as_study_sees(coordinates: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[
 
 def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Definition:
     inherited = {k: v for k, v in grid.items() if k not in THERMAL or not any(t in typed for t in THERMAL)}
-    table = {"h": 0.0, "J": 1.0, "seed": seed} | inherited | dict(typed)
+    table: dict[str, Any] = {"h": 0.0, "J": 1.0, "seed": seed} | inherited | dict(typed)
     if "kind" not in table:
         raise InputError(f"is missing; choose from {', '.join(KINDS)}", "kind")
     table |= {key: str(table[key]).strip().lower() for key in ("kind", "method") if key in table}
@@ -100,7 +100,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
                     study = cls.model_validate(common | own_settings | {"size": size})
             labels = {"pair": name, "size": size}
             box = {dim: np.array([label]) for dim, label in labels.items() if label is not None}
-            box |= axes | own_axes
+            box |= {**axes, **own_axes}
             order = ["pair", *cls.own_axes, "size", *THERMAL, "h", "J"]
             sections.append(Section(study, {dim: box[dim] for dim in order if dim in box}))
         table |= {key: value for key, value in resolved.items() if key not in LABELS}

@@ -28,6 +28,7 @@ PATIENCE = 30.0  # seconds without any worker, after which the user is told
 class Driver:
     def __init__(self, feeds: Sequence[Feed], pool: Pool, journal: Journal) -> None:
         self.feeds, self.pool, self.journal = feeds, pool, journal
+        self.loop: Any = pool.client.loop
         self.running: dict[Future, Task] = {}
         self.returned: queue.SimpleQueue[tuple[Future, Any]] = queue.SimpleQueue()
         self.n_returned = 0
@@ -78,7 +79,7 @@ class Driver:
             )
             self.running[future] = task
             self.load += _weight(task)
-            asyncio.run_coroutine_threadsafe(self._fetch(future), self.pool.client.loop.asyncio_loop)
+            self.loop.add_callback(self._fetch, future)
 
     async def _fetch(self, future: Future) -> None:
         try:
@@ -129,7 +130,7 @@ class Driver:
     def _save(self) -> None:
         for feed in self.feeds:
             feed.save()
-        self.journal.write(self.feeds, self.threads)
+        self.journal.write(self.feeds, self.threads, self.n_returned)
 
 
 def _weight(task: Task) -> int:

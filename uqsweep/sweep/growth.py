@@ -1,7 +1,7 @@
 """Bringing a stored study to a new definition, with every finished point that still holds."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
 from uqsweep.studies.base import Study
+from uqsweep.sweep.arrays import Index
 from uqsweep.sweep.definition import Definition
 from uqsweep.sweep.format import DONE, NOT_REQUESTED, PENDING
 from uqsweep.sweep.grid import Grid, by_owner, name_point, overlap
@@ -33,13 +34,19 @@ def successor(name: str, definition: Definition, old: Layout | None, store: Stor
     return Layout.planned(name, Grid([*history, definition]), old.attributes)
 
 
-def build(new: Layout, old: Layout | None, store: Store) -> dict[str, Any]:
+def build(new: Layout, old: Layout | None, repaired: Container[Index], store: Store) -> dict[str, Any]:
     """Write the chunks of `new` beside those of `old`. Returns the nodes that a commit switches to."""
     for index in new.status.indices():
         chunk = new.chunk(index)
         owners = new.grid.owners(chunk.box)
         chunk.status = np.where(owners >= new.grid.first_requested, PENDING, NOT_REQUESTED).astype(np.int8)
-        if old and (outcomes := list(_carried_over(old, new, chunk, owners, store))):
+        outcomes: list[Outcome] = []
+        if old:
+            for source, targets in _sources(old, chunk, store):
+                if source.index in repaired:  # what damage took is computed again, listed or not
+                    chunk.status.flat[targets[(source.status == PENDING) & (targets >= 0)]] = PENDING
+                outcomes += _carried_over(old, source, targets, new, owners)
+        if outcomes:
             chunk.reset(chunk.status)
             for outcome in outcomes:
                 chunk.fill(outcome)
@@ -48,16 +55,13 @@ def build(new: Layout, old: Layout | None, store: Store) -> dict[str, Any]:
     coordinates = new.coordinates()
     store.lease.write({array.key(()): array.encode(values) for array, values in coordinates.values()})
     beside = " ".join(key for key, (array, _) in coordinates.items() if array.dims != (key,))
+    group = group_node(new.attributes | {"coordinates": beside})
     arrays = [new.status, *new.variables.values(), *(array for array, _ in coordinates.values())]
-    return {new.name: group_node(new.attributes | {"coordinates": beside})} | {
-        a.path: a.metadata for a in arrays
-    }
+    return {new.name: group} | {array.path: array.metadata for array in arrays}
 
 
-def _carried_over(
-    old: Layout, new: Layout, chunk: Chunk, owners: NDArray[np.int32], store: Store
-) -> Iterator[Outcome]:
-    """The finished points of `old` that lie in a chunk of `new`, unless their settings were refined."""
+def _sources(old: Layout, chunk: Chunk, store: Store) -> Iterator[tuple[Chunk, NDArray[np.intp]]]:
+    """The chunks of `old` that meet a new chunk, with each point's flat index in that one, or −1."""
     if (met := overlap(chunk.box, old.grid.axes)) is None:
         return
     sides = zip(met[1], old.status.chunks, strict=True)
@@ -65,21 +69,25 @@ def _carried_over(
         source = old.chunk(index)
         source.load(store.path)
         places, parts = overlap(chunk.box, source.box)  # type: ignore[misc]
-        targets = np.full(source.status.shape, -1)  # each point's flat index in the new chunk
-        targets[parts] = np.arange(owners.size).reshape(owners.shape)[places]
-        finished = (source.status == DONE) & (targets >= 0)
-        for number, indices in by_owner(old.grid.owners(source.box), finished):
-            before = old.grid.sections[number].study
-            now = owners.flat[targets.flat[indices]]
-            for heir in np.unique(now):
-                rows, after = indices[now == heir], new.grid.sections[heir].study
-                if reason := _invalidation(before, after, ignore=()):
-                    raise _refusal(
-                        new.name, f"{reason} at the finished point {name_point(source.box, rows[0])}"
-                    )
-                if _identity(before) == _identity(after):
-                    values = {key: source.flat(key)[rows] for key in source.values}
-                    yield Outcome(targets.flat[rows], values, source.inner_axes)
+        targets = np.full(source.status.shape, -1)
+        targets[parts] = np.arange(chunk.status.size).reshape(chunk.status.shape)[places]
+        yield source, targets
+
+
+def _carried_over(
+    old: Layout, source: Chunk, targets: NDArray[np.intp], new: Layout, owners: NDArray[np.int32]
+) -> Iterator[Outcome]:
+    """The finished points of `source` that have a target, unless their settings were refined."""
+    for number, indices in by_owner(old.grid.owners(source.box), (source.status == DONE) & (targets >= 0)):
+        before = old.grid.sections[number].study
+        heirs = owners.flat[targets.flat[indices]]
+        for heir in np.unique(heirs):
+            rows, after = indices[heirs == heir], new.grid.sections[heir].study
+            if reason := _invalidation(before, after, ignore=()):
+                raise _refusal(new.name, f"{reason} at the finished point {name_point(source.box, rows[0])}")
+            if _identity(before) == _identity(after):
+                values = {key: source.flat(key)[rows] for key in source.values}
+                yield Outcome(targets.flat[rows], values, source.inner_axes)
 
 
 def _refuse_another_study(old: Layout, definition: Definition) -> None:

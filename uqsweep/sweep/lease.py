@@ -40,28 +40,34 @@ class Lease:
         if not self.directory.exists():
             raise RunError(f"{self.root}: the store was moved, or another run has taken it over")
 
+    def read(self, key: str) -> bytes | None:
+        return path.read_bytes() if (path := self.root / key).exists() else None
+
     def write(self, files: Mapping[str, Any], *, durable: bool = True) -> None:
         """Replace files of the store, each atomically. Durable ones are on disk when this returns."""
         self.check()
-        directories = set()
-        for key, data in files.items():
-            staged, target = self.directory / secrets.token_hex(8), self.root / key
-            with staged.open("xb") as file:
-                file.write(data)
-                if durable:
-                    file.flush()
-                    os.fsync(file.fileno())
-            if not target.parent.is_dir():
-                target.parent.mkdir(parents=True, exist_ok=True)
-                directories |= {self.root / parent for parent in Path(key).parents}
-            staged.replace(target)
-            directories.add(target.parent)
-        for directory in directories if durable else ():
-            descriptor = os.open(directory, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+        staged = {self.root / key: self.directory / secrets.token_hex(8) for key in files}
+        for path, data in zip(staged.values(), files.values(), strict=True):
+            path.write_bytes(data)
+        changed = {target.parent for target in staged}
+        for missing in [directory for directory in changed if not directory.is_dir()]:
+            missing.mkdir(parents=True, exist_ok=True)
+            changed |= {parent for parent in missing.parents if parent.is_relative_to(self.root)}
+        # Step by step for all files, since a file system can then sync them together.
+        for path in staged.values() if durable else ():
+            _sync(path)
+        for target, path in staged.items():
+            path.replace(target)
+        for directory in changed if durable else ():
+            _sync(directory)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -12,7 +12,7 @@ from typing import Any
 import dask
 from dask.system import cpu_count
 from dask.utils import format_bytes
-from distributed import Client, LocalCluster, Security
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
 from distributed.system import memory_limit
 from threadpoolctl import threadpool_limits
 
@@ -24,7 +24,7 @@ WORKER_BYTES = 400e6  # the interpreter, the libraries and one block of points
 
 DASK_SETTINGS = {
     "distributed.scheduler.allowed-failures": 5,
-    "distributed.scheduler.http.routes": ["distributed.http.health", "distributed.http.statics"],
+    "distributed.scheduler.http.routes": ["distributed.http.scheduler.info", "distributed.http.statics"],
     "distributed.worker.http.routes": ["distributed.http.health"],
     "distributed.worker.profile.enabled": False,
     "distributed.admin.large-graph-warning-threshold": "100GB",  # checkpoints travel with their tasks
@@ -42,21 +42,6 @@ class Pool:
 
 
 @contextmanager
-def quiet_dask() -> Iterator[None]:
-    """The driver reports what users need to know; Dask's own notices would bury that."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with dask.config.set(DASK_SETTINGS), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
-            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
-            yield
-    finally:
-        logger.setLevel(level)
-
-
-@contextmanager
 def local_pool(
     workers: int | None, seconds: float, memory: float, note: Callable[[str], None]
 ) -> Iterator[Pool]:
@@ -66,34 +51,35 @@ def local_pool(
         needed, there = format_bytes(int(memory)), format_bytes(memory_limit())
         raise InputError(f"the largest point needs {needed} of memory, and this machine has {there}")
     count = workers or max(1, min(cpu_count(), fitting))
-    options: dict[str, Any]
-    with ExitStack() as stack:
-        stack.enter_context(quiet_dask())
-        stack.enter_context(threadpool_limits(1))
-        if brief := seconds < BRIEF:
-            options = {"n_workers": 1, "threads_per_worker": count, "processes": False}
+    worker = {"memory_limit": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+    with threadpool_limits(1), _main_module_hidden():
+        if seconds < BRIEF:
+            threads = {"cls": Worker, "options": worker | {"nthreads": count}}
+            with own_cluster({"protocol": "inproc"}, [threads], None) as client:
+                yield Pool(client)
         else:
-            stack.enter_context(_main_module_hidden())
             # Loopback is open to every user of a shared machine, so connections need a key here too.
-            options = {
-                "n_workers": count,
-                "threads_per_worker": 1,
-                "host": LOOPBACK,
-                "security": Security.temporary(),
-            }
-        cluster = LocalCluster(
-            **options,
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-            dashboard_address=f"{LOOPBACK}:{0 if brief else 8787}",
-            scheduler_kwargs={"dashboard": not brief},
-            worker_dashboard_address=f"{LOOPBACK}:0",
-            dashboard=False,  # the workers'
-        )
-        client = stack.enter_context(Client(stack.enter_context(cluster), set_as_default=False))
-        if not brief:
-            note(f"Dashboard: {cluster.dashboard_link}")
-        yield Pool(client)
+            network = {"protocol": "tls", "host": LOOPBACK, "security": Security.temporary()}
+            options = worker | network | {"nthreads": 1, "silence_logs": logging.CRITICAL}
+            with own_cluster(network, [{"cls": Nanny, "options": options}] * count, note) as client:
+                yield Pool(client)
+
+
+@contextmanager
+def own_cluster(
+    network: Mapping[str, Any], workers: Sequence[Mapping[str, Any]], announce: Callable[[str], None] | None
+) -> Iterator[Client]:
+    """A scheduler in this process. With someone to announce it to, it serves a dashboard on loopback."""
+    dashboard = {"dashboard": bool(announce), "dashboard_address": f"{LOOPBACK}:{8787 if announce else 0}"}
+    scheduler = {"cls": Scheduler, "options": {"port": 0, **network, **dashboard}}
+    with (
+        _quiet_dask(),
+        SpecCluster(dict(enumerate(workers)), scheduler, security=network.get("security")) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        if announce:
+            announce(f"Dashboard: http://{LOOPBACK}:{cluster.scheduler.http_server.port}/status")
+        yield client
 
 
 @contextmanager
@@ -119,3 +105,18 @@ def _main_module_hidden() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = main
+
+
+@contextmanager
+def _quiet_dask() -> Iterator[None]:
+    """The driver reports what users need to know; Dask's own notices would bury that."""
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with dask.config.set(DASK_SETTINGS), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+            warnings.filterwarnings("ignore", r"Port \d+ is already in use")
+            yield
+    finally:
+        logger.setLevel(level)

@@ -76,11 +76,10 @@ def _counted(count: int) -> str:
 class Journal:
     def __init__(self, lease: Lease, screen: Screen) -> None:
         self.lease, self.screen = lease, screen
-        path = lease.root / JOURNAL
-        self.earlier = read_journal(path.read_bytes() if path.exists() else None)
+        self.earlier = read_journal(lease.read(JOURNAL))
         self._first_worker: float | None = None
 
-    def write(self, feeds: Sequence[Feed], workers: int = 0) -> None:
+    def write(self, feeds: Sequence[Feed], workers: int = 0, advances: int = 0) -> None:
         now = time.time()
         self._first_worker = self._first_worker or (now if workers else None)
         done = sum(feed.seconds_done for feed in feeds)
@@ -96,7 +95,7 @@ class Journal:
         entry = {
             "workers": workers,
             "seconds_left": left / rate if workers else None,
-            "seconds_done": self.earlier.get("seconds_done", 0) + done,
+            "advances": self.earlier.get("advances", 0) + advances,  # tasks that have returned, in all runs
             "studies": studies,
         }
         self.lease.write({JOURNAL: json.dumps(entry).encode()}, durable=False)

@@ -3,17 +3,16 @@
 import json
 import mmap
 import os
-import zipfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import fsspec
-
 from uqsweep.errors import InputError, unknown
 from uqsweep.sweep import frames
+from uqsweep.sweep.files import Directory, files_at
 from uqsweep.sweep.format import check_version, records_key
+from uqsweep.text import printable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -25,16 +24,18 @@ def open_store(store: Location) -> "xr.DataTree":
     """Every study of a store, lazily: values are read when they are used."""
     import xarray as xr
 
-    return xr.open_datatree(Reader(store).zarr_store, engine="zarr", consolidated=True, zarr_format=3)
+    from uqsweep.sweep.lazy import lazy_dataset
+
+    reader = Reader(store)
+    studies = {name: lazy_dataset(reader, name) for name in reader.studies}
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=reader.root), **studies})
 
 
 def open_study(store: Location, study: str) -> "xr.Dataset":
     """One study of a store, lazily."""
-    import xarray as xr
+    from uqsweep.sweep.lazy import lazy_dataset
 
-    reader = Reader(store)
-    reader.attributes(study)
-    return xr.open_dataset(reader.zarr_store, group=study, engine="zarr", consolidated=True, zarr_format=3)
+    return lazy_dataset(Reader(store), study)
 
 
 def read_records(store: Location, study: str) -> Iterator[dict[str, Any]]:
@@ -56,56 +57,45 @@ class Reader:
 
     def __init__(self, store: Location) -> None:
         self.store = store
-        self.directory: Path | None = None
-        location = os.fspath(store)
         try:
-            if location.lower().endswith(".zip") and not Path(location).is_dir():
-                self.filesystem, self.prefix = _zip_root(location)
-            elif "://" in location:
-                self.filesystem, self.prefix = fsspec.url_to_fs(location.rstrip("/"))
-            else:
-                self.directory = Path(location).expanduser().absolute()
-                self.filesystem, self.prefix = fsspec.filesystem("file"), str(self.directory)
-            root = json.loads(self.filesystem.cat_file(f"{self.prefix}/zarr.json"))
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(f"{store}: there is no store here") from None
+            self.files = files_at(os.fspath(store))
         except Exception as error:  # each file system has errors of its own
-            raise InputError(f"{store}: can't be read as a store: {error}") from None
-        self.root: dict[str, Any] = root.get("attributes", {})
-        check_version(store, self.root)
-        self.nodes: dict[str, Any] = root["consolidated_metadata"]["metadata"]
-        self.studies = [name for name, node in self.nodes.items() if "definitions" in node["attributes"]]
+            raise InputError(f"{store}: can't be read as a store: {_reason(error)}") from None
+        self.directory: Path | None = self.files.path if isinstance(self.files, Directory) else None
+        if (metadata := self.read("zarr.json")) is None:
+            raise InputError(f"{store}: there is no store here")
+        try:
+            root = json.loads(metadata)
+            self.root: dict[str, Any] = root.get("attributes", {})
+            check_version(store, self.root)
+            self.nodes: dict[str, Any] = root["consolidated_metadata"]["metadata"]
+            self.studies = [name for name, node in self.nodes.items() if "definitions" in node["attributes"]]
+        except InputError:
+            raise
+        except (ValueError, KeyError, TypeError, AttributeError):
+            raise InputError(f"{store}: its zarr.json is damaged, or is not a uqsweep store's") from None
 
     def attributes(self, study: str) -> dict[str, Any]:
         if study not in self.studies:
-            raise InputError(f"{self.store}: {unknown('study', study, self.studies)}")
+            raise InputError(printable(f"{self.store}: {unknown('study', study, self.studies)}"))
         return self.nodes[study]["attributes"]
 
     def read(self, key: str) -> bytes | None:
+        """A file's contents, or None if there is no such file."""
         try:
-            return self.filesystem.cat_file(f"{self.prefix}/{key}")
-        except (FileNotFoundError, KeyError):
+            return self.files.read(key)
+        except (FileNotFoundError, NotADirectoryError, KeyError):
             return None
+        except Exception as error:
+            raise InputError(printable(f"{self.store}: {key} can't be read: {_reason(error)}")) from None
 
     def read_many(self, keys: list[str]) -> list[bytes | None]:
         """Over a network, the requests overlap."""
-        if "://" not in os.fspath(self.store) or len(keys) < 2:
+        if not self.files.remote or len(keys) < 2:
             return list(map(self.read, keys))
-        with ThreadPoolExecutor(8) as pool:
+        with ThreadPoolExecutor(4) as pool:
             return list(pool.map(self.read, keys))
 
-    @property
-    def zarr_store(self) -> Any:
-        from zarr.storage import FsspecStore, LocalStore
 
-        if self.directory:
-            return LocalStore(self.directory, read_only=True)
-        return FsspecStore.from_mapper(self.filesystem.get_mapper(self.prefix), read_only=True)
-
-
-def _zip_root(location: str) -> tuple[Any, str]:
-    """The store in a zip file, whether its directory or its contents were zipped."""
-    file = fsspec.open(location, expand=False).open()
-    names = zipfile.ZipFile(file).namelist()
-    root = min((name for name in names if Path(name).name == "zarr.json"), key=len, default="")
-    return fsspec.filesystem("zip", fo=file, skip_instance_cache=True), root.rpartition("/")[0]
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error) or type(error).__name__

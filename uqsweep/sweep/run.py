@@ -67,9 +67,8 @@ def prepare(workflow: Workflow, store: Store, journal: Journal, overwrite: Colle
                 layouts[name], surveys[name] = old, _survey(old, store, journal.screen)
                 continue
             layouts[name] = growth.successor(name, definition, old, store)
-            if old:
-                _survey(old, store, journal.screen)
-            built[name] = growth.build(layouts[name], old, store)
+            repaired = _survey(old, store, journal.screen).repaired if old else ()
+            built[name] = growth.build(layouts[name], old, repaired, store)
         store.commit(workflow, built)
     finally:
         for name in layouts.keys() - surveys.keys():

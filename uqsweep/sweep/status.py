@@ -7,6 +7,7 @@ import numpy as np
 
 from uqsweep.errors import InputError
 from uqsweep.sweep.arrays import Array, Damaged
+from uqsweep.sweep.batch.jobs import batch_status
 from uqsweep.sweep.format import JOURNAL, STATUS_NAMES, read_journal
 from uqsweep.sweep.lease import holder
 from uqsweep.sweep.reader import Location, Reader
@@ -30,6 +31,7 @@ def status(store: Location) -> dict[str, Any]:
         "running": running,
         "workers": journal.get("workers", 0) if running else 0,
         "seconds_left": journal.get("seconds_left") if running else None,
+        **batch_status(reader.directory),
         "studies": studies,
     }
 

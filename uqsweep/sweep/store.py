@@ -43,9 +43,7 @@ class Store:
         nodes = {path: node for path, node in self.nodes.items() if path.split("/")[0] not in studies}
         for study_nodes in studies.values():
             nodes |= study_nodes
-        consolidated = {"kind": "inline", "must_understand": False, "metadata": nodes}
-        root = group_node(attributes) | {"consolidated_metadata": consolidated}
-        self.lease.write({"zarr.json": json.dumps(root).encode()})
+        self.lease.write({"zarr.json": json.dumps(group_node(attributes, nodes)).encode()})
         self.attributes, self.nodes = attributes, nodes
 
     def tidy(self, study: str) -> None:
@@ -61,21 +59,24 @@ class Store:
             with suppress(OSError):
                 directory.rmdir()
 
-        # These copies serve readers who ignore consolidated metadata.
-        nodes = {path: node for path, node in self.nodes.items() if path.split("/")[0] == study}
-        copies = {f"{path}/zarr.json": json.dumps(node).encode() for path, node in nodes.items()}
-        self.lease.write(
-            {k: data for k, data in copies.items() if _read(self.path / k) != data}, durable=False
-        )
+        if study not in self.nodes:
+            return
+        # These copies serve readers who don't start from the root.
+        arrays = {path.partition("/")[2]: n for path, n in self.nodes.items() if path.startswith(f"{study}/")}
+        nodes = {f"{study}/{name}/zarr.json": node for name, node in arrays.items()}
+        nodes[f"{study}/zarr.json"] = group_node(self.nodes[study]["attributes"], arrays)
+        copies = {key: json.dumps(node).encode() for key, node in nodes.items()}
+        self.lease.write({k: data for k, data in copies.items() if self.lease.read(k) != data}, durable=False)
 
-        if nodes:
-            records = (self.path / records_key(study, nodes[study]["attributes"])).parent
-            for other in set(records.parent.glob("*")) - {records}:
-                shutil.rmtree(other)
+        records = (self.path / records_key(study, self.nodes[study]["attributes"])).parent
+        for overwritten in set(records.parent.glob("*")) - {records}:
+            shutil.rmtree(overwritten)
 
 
-def group_node(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {"zarr_format": 3, "node_type": "group", "attributes": dict(attributes)}
+def group_node(attributes: Mapping[str, Any], below: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    node = {"zarr_format": 3, "node_type": "group", "attributes": dict(attributes)}
+    consolidated = {"kind": "inline", "must_understand": False, "metadata": below}
+    return node if below is None else node | {"consolidated_metadata": consolidated}
 
 
 @contextmanager
@@ -114,7 +115,3 @@ def _root(path: Path, workflow: Workflow) -> dict[str, Any]:
         other = attributes["title"] or attributes["name"]
         raise InputError(f"{path}: this is the store of another workflow ({other!r}); choose another path")
     return root
-
-
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None

@@ -23,10 +23,6 @@ class Field(NamedTuple):
     attrs: dict[str, Any]
 
 
-class Grown(InputError):
-    """A run gave the study a new grid while it was being read."""
-
-
 class StoredStudy:
     def __init__(self, reader: Reader, name: str) -> None:
         self.reader, self.name = reader, name
@@ -77,9 +73,9 @@ class StoredStudy:
             return {n: self.arrays[n].decode(number, file) for n, file in zip(names, files, strict=True)}
         except Damaged as damage:
             store = self.reader.store
-            if Reader(store).attributes(self.name) != self.reader.attributes(self.name):
-                raise Grown(
-                    f"{store}: a run grew or replaced {self.name!r} while it was being read; ask again"
+            if Reader(store).attributes(self.name)["generation"] != self.attrs["generation"]:
+                raise InputError(
+                    f"{store}: a run grew or replaced {self.name!r} while it was being read; read it again"
                 ) from None
             raise InputError(
                 f"{store}: {damage} is damaged or missing; running the workflow again repairs it"

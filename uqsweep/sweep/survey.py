@@ -21,6 +21,7 @@ class Survey:
     unfinished: list[Index] = field(default_factory=list)  # chunks
     remarks: Counter[str] = field(default_factory=Counter)
     damaged: list[str] = field(default_factory=list)  # files
+    repaired: set[Index] = field(default_factory=set)  # chunks
 
 
 def is_left(status: NDArray[np.int8]) -> NDArray[np.bool_]:
@@ -30,12 +31,12 @@ def is_left(status: NDArray[np.int8]) -> NDArray[np.bool_]:
 def survey(layout: Layout, lease: Lease, *, redo: bool = False) -> Survey:
     """Verify every chunk. The points of a damaged one become pending, and with `redo` all points do."""
     found = Survey()
-    for array, values in layout.coordinates().values():
+    for array, labels in layout.coordinates().values():
         try:
             array.read(lease.root, ())
         except Damaged as damage:
             found.damaged.append(str(damage))
-            lease.write({array.key(()): array.encode(values)})
+            lease.write({array.key(()): array.encode(labels)})
 
     for index in layout.status.indices():
         chunk = layout.chunk(index)
@@ -44,6 +45,7 @@ def survey(layout: Layout, lease: Lease, *, redo: bool = False) -> Survey:
             chunk.load(lease.root)
         except Damaged as damage:
             found.damaged.append(str(damage))
+            found.repaired.add(index)
             _make_pending(chunk, owners >= layout.grid.first_requested, lease)
         if redo and (chunk.status == DONE).any():
             _make_pending(chunk, owners >= layout.grid.first_requested, lease)

@@ -1,0 +1,51 @@
+"""Kill runs at random moments, and check that each sweep ends bit for bit like an undisturbed one.
+
+    python benchmarks/stress.py [KILLS]
+
+Every other sweep starts from a finished pilot, so that kills also land while the grid grows.
+"""
+
+import random
+import shutil
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from kills import WAYS, kill_once
+from sweeps import assert_same_results, busy_file, command, state
+
+
+def main(wanted):
+    with tempfile.TemporaryDirectory() as scratch:
+        directory = Path(scratch)
+        workflow, complete, store = busy_file(directory), directory / "complete", directory / "store"
+        pilot = directory / "pilot.toml"
+        pilot.write_text(workflow.read_text().replace("num = 701", "num = 101").replace("0.43, 0.44", "0.43"))
+        command("run", pilot, "--store", directory / "pilot", check=True)
+        started = time.monotonic()
+        command("run", workflow, "--store", complete, "--workers", "2", check=True)
+        duration = time.monotonic() - started
+
+        moments, hits, sweeps = random.Random(0), Counter(), 0
+        while hits.total() < wanted:
+            if sweeps % 2:
+                shutil.copytree(directory / "pilot", store)
+            for _ in range(moments.randint(3, 12)):
+                way = moments.choice(WAYS)
+                hit = kill_once(workflow, store, complete, way, duration * moments.uniform(0.05, 0.8))
+                hits[way] += hit
+                if not hit and state(store)["complete"]:
+                    break
+            command("run", workflow, "--store", store, check=True)
+            assert_same_results(store, complete)
+            shutil.rmtree(store)
+            sweeps += 1
+            print(f"{hits.total()} kills {dict(hits)}, {sweeps} sweeps identical", flush=True)
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)

@@ -1,0 +1,54 @@
+"""Killing runs at random moments. The test does it a few times, and benchmarks/stress.py hundreds."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+
+import psutil
+from sweeps import COMMAND, assert_nothing_wrong
+
+WAYS = ("driver", "worker", "everything", "ctrl-c")
+
+
+def kill_once(workflow, store, complete, way, delay):
+    """Start a run and kill it after `delay` seconds, reading its store meanwhile. Returns whether it hit."""
+    arguments = [*COMMAND, "run", workflow, "--store", store, "--workers", "2"]
+    with subprocess.Popen(
+        arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as run:
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                run.wait(delay)
+            hit = run.poll() is None and _strike(run, way)
+            if (store / "zarr.json").exists():
+                assert_nothing_wrong(store, complete)
+            if way == "worker" and hit:
+                time.sleep(1)
+                way = "ctrl-c"
+                _strike(run, way)
+            errors = run.communicate(timeout=120)[1]  # the pipe closes when the last orphan has gone
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(run.pid, signal.SIGKILL)
+    assert run.returncode in (0, 130, -signal.SIGINT, -signal.SIGKILL), errors
+    assert "Damaged" not in errors, errors
+    return hit
+
+
+def _strike(run, way):
+    with suppress(psutil.NoSuchProcess, ProcessLookupError):
+        if way == "driver":
+            run.kill()
+        elif way == "worker":
+            workers = [
+                p for p in psutil.Process(run.pid).children() if "--multiprocessing-fork" in p.cmdline()
+            ]
+            if not workers:
+                return False
+            workers[0].kill()
+        else:
+            os.killpg(run.pid, signal.SIGINT if way == "ctrl-c" else signal.SIGKILL)
+        return True
+    return False

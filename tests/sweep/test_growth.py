@@ -1,0 +1,150 @@
+import itertools
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from sweeps import SMALL, assert_nothing_wrong, assert_same_results, small
+
+import uqsweep
+from uqsweep import InputError
+from uqsweep.sampling.chain import Chain
+from uqsweep.sweep import layout
+from uqsweep.sweep.lease import Lease
+
+SAME = {"baseline": "curie_weiss", "alternative": "ising_1d"}
+GROWN = small(
+    grid={"beta": [0.1, 0.2, 0.3, 0.4, 0.6], "h": [0.0, 0.05, 0.1]},
+    band={"pairs": SMALL["studies"]["band"]["pairs"] | {"all_to_all": SAME}},
+    runs={"size": [4, 5, 6]},
+)
+GROWN["studies"]["more"] = {"kind": "exact", "model": "ising_1d"}
+
+
+@pytest.fixture
+def finished(store, reference):
+    return shutil.copytree(reference, store)
+
+
+@pytest.mark.parametrize("chunk_values", [8, 2**17])
+def test_only_new_points_are_computed(store, tmp_path, monkeypatch, capsys, chunk_values):
+    monkeypatch.setattr(layout, "CHUNK_VALUES", chunk_values)
+    uqsweep.run(SMALL, store, quiet=True)
+    uqsweep.run(GROWN, store)
+    summary = capsys.readouterr().err
+    assert "band: 30 of 30 points done, 24 of them now" in summary
+    assert "runs: 45 of 45 points done, 33 of them now" in summary
+    uqsweep.run(GROWN, tmp_path / "fresh", quiet=True)
+    assert_same_results(store, tmp_path / "fresh")
+    unconsolidated = xr.open_zarr(store, group="band", consolidated=False)
+    xr.testing.assert_equal(unconsolidated, xr.open_zarr(store, group="band"))
+
+
+def test_a_pilot_is_kept_beside_narrower_windows(finished, reference):
+    windows = {"size": [6, 8], "beta": 0.44, "h": 0, "by_size": {"8": {"beta": [0.43, 0.45], "replicas": 16}}}
+    runs = uqsweep.run(small(runs=windows), finished, quiet=True)["runs"].to_dataset()
+    assert runs["beta"].values.tolist() == [0.2, 0.4, 0.43, 0.44, 0.45, 0.6]
+    expected = [[1, 1, 3, 3, 3, 1], [1, 1, 3, 1, 3, 1], [3, 3, 1, 3, 1, 3]]
+    assert runs["status"].sel(h=0).squeeze().values.tolist() == expected
+    assert (runs["energy"].isnull() == (runs["status"] == 3)).all()
+    assert_nothing_wrong(reference, finished)
+
+
+@pytest.mark.parametrize(
+    ("changes", "difference"),
+    [
+        ({"seed": 4}, "runs: seed changed from 3 to 4"),
+        ({"runs": {"model": "ising_3d", "beta": 0.9}}, "model changed from 'ising_2d' to 'ising_3d'"),
+        ({"runs": {"sweeps": 100}}, "sweeps changed from 200 to 100 at the finished point size=4 beta=0.2"),
+        ({"runs": {"by_size": {"6": {"replicas": 8}}}}, "replicas changed from 64 to 8 .* size=6"),
+        ({"band": {"pairs": {"chain": SAME}}}, "baseline.* changed from 'mean_field_1d' to 'curie_weiss'"),
+        ({"band": {"temperature": 2}}, "dimensions changed"),
+    ],
+)
+def test_an_invalidating_change_needs_overwrite(finished, reference, tmp_path, changes, difference):
+    files = sorted(finished.rglob("*"))
+    with pytest.raises(InputError, match=f"{difference}.*--overwrite"):
+        uqsweep.run(small(**changes), finished)
+    assert sorted(finished.rglob("*")) == files
+    assert_same_results(finished, reference)
+
+    uqsweep.run(small(**changes), finished, overwrite="band" if "band" in changes else "runs", quiet=True)
+    uqsweep.run(small(**changes), tmp_path / "fresh", quiet=True)
+    assert_same_results(finished, tmp_path / "fresh")
+
+
+def test_more_sweeps_go_on_from_the_stored_records(finished, tmp_path, monkeypatch):
+    longer, records = small(runs={"sweeps": 500}), []
+
+    def advance(self, record, seconds, advance=Chain.advance):
+        records.append(record)
+        return advance(self, record, seconds)
+
+    uqsweep.run(longer, tmp_path / "fresh", quiet=True)
+    monkeypatch.setattr(Chain, "advance", advance)
+    uqsweep.run(longer, finished, quiet=True)
+    assert len(records) == 12 and all(records)
+    assert_same_results(finished, tmp_path / "fresh")
+
+
+def test_an_inner_axis_grows(store, tmp_path):
+    def workflow(lag):
+        study = {"kind": "dynamics", "model": "curie_weiss", "size": 20, "beta": [0.5, 1.5], "lag": lag}
+        return {"studies": {"chain": study | {"replicas": 32, "sweeps": 100}}}
+
+    uqsweep.run(workflow([0, 2]), store, quiet=True)
+    uqsweep.run(workflow([0, 1, 2]), store, quiet=True)
+    uqsweep.run(workflow([0, 1, 2]), tmp_path / "fresh", quiet=True)
+    assert_same_results(store, tmp_path / "fresh")
+
+
+class Killed(BaseException):
+    pass
+
+
+def test_a_kill_while_growing_leaves_the_old_grid_or_the_new(reference, tmp_path, monkeypatch):
+    uqsweep.run(GROWN, tmp_path / "fresh", quiet=True)
+    grids = set()
+    for survived in (0, 2, 4, 6, 7):
+        store, writes = shutil.copytree(reference, tmp_path / str(survived)), itertools.count(-2 * survived)
+
+        def write(self, files, *, durable=True, write=Lease.write, writes=writes):
+            if next(writes) >= 0:
+                monkeypatch.setattr("uqsweep.sweep.store.Store.tidy", lambda *_: None)  # the dead don't tidy
+                raise Killed
+            write(self, files, durable=durable)
+
+        monkeypatch.setattr(Lease, "write", write)
+        with pytest.raises(Killed):
+            uqsweep.run(GROWN, store, quiet=True)
+        monkeypatch.undo()
+        tree = uqsweep.open(store)
+        grids.add(tuple(study.sizes["beta"] for study in tree.children.values()))
+        assert (tree["band"]["status"] == 1).sum() == 6
+        assert_nothing_wrong(store, tmp_path / "fresh")
+        uqsweep.run(GROWN, store, quiet=True)
+        assert_same_results(store, tmp_path / "fresh")
+    assert grids == {(3, 3), (5, 5, 5)}
+
+
+def test_a_reader_of_an_earlier_grid_never_gets_another_point(finished):
+    stale = xr.open_dataset(finished, group="band", engine="zarr", cache=False)
+    uqsweep.run(small(band={"beta": [0.05, 0.15, 0.25]}), finished, overwrite="band", quiet=True)
+    assert np.isnan(stale["upper"].values).all()
+    uqsweep.run(small(band={"beta": [0.07, 0.17, 0.27]}), finished, overwrite="band", quiet=True)
+    with pytest.raises(ValueError, match="reshape"):
+        stale["upper"].load()
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(Path(__file__).parent.glob("stores/*.zip")), ids=lambda path: path.stem
+)
+def test_stores_of_released_formats_open_and_resume(archive, store):
+    shutil.unpack_archive(archive, store)
+    assert not uqsweep.status(archive)["complete"]
+    workflow = json.loads(uqsweep.open(archive).load().attrs["workflow"])
+    uqsweep.run(workflow, store, quiet=True)
+    assert uqsweep.status(store)["complete"]
+    assert_nothing_wrong(archive, store)

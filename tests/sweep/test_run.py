@@ -1,0 +1,172 @@
+import json
+import warnings
+
+import numpy as np
+import psutil
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+from sweeps import SMALL, assert_same_results, small
+
+import uqsweep
+from uqsweep import InputError, RunError
+from uqsweep.sampling.chain import Chain
+from uqsweep.studies.bounds import Bounds
+from uqsweep.sweep import driver, layout, pools
+from uqsweep.sweep.lease import hold
+
+
+def test_plain_xarray_reads_the_store_without_a_warning(reference):
+    with warnings.catch_warnings(action="error"):
+        tree = xr.open_datatree(reference, engine="zarr").load()
+        band = xr.open_zarr(reference, group="band").load()
+        xr.testing.assert_identical(band, xr.open_zarr(reference / "band"))
+    assert set(tree.children) == {"band", "runs"}
+    assert band["upper"].dims == ("pair", "beta", "h", "J")
+    assert band["baseline_model"].sel(pair="chain") == "mean_field_1d"
+    assert tree["runs"]["n_spins"].values.tolist() == [16, 36]
+    assert json.loads(tree.attrs["workflow"])["studies"]["runs"]["seed"] == tree.attrs["seed"] == 3
+    for study in tree.children.values():
+        assert (study["status"] == 1).all()
+        assert all(v.attrs["long_name"] and v.attrs["definition"] for v in study.data_vars.values())
+
+
+def test_each_value_stands_at_its_own_coordinates(store, monkeypatch):
+    monkeypatch.setattr(layout, "CHUNK_VALUES", 7)
+    grid = {"temperature": [0.5, 1, 2, 3, 4], "h": [-0.3, 0.1, 0.7], "J": [-1, 0.5]}
+    band = uqsweep.run(small(grid=grid), store, quiet=True)["band"].to_dataset()
+    K, B = band["J"] * band["beta"], band["h"] / band["temperature"]
+    chain = np.sinh(B) / np.sqrt(np.sinh(B) ** 2 + np.exp(-4 * K))
+    assert abs(band["alternative_mean"] - chain).max() < 1e-13
+
+
+def test_functions_give_the_values_of_a_run(reference):
+    tree, grid = uqsweep.open(reference), SMALL["grid"]
+    band = uqsweep.bounds("mean_field_1d", "ising_1d", beta=np.array(grid["beta"]), h=0.1)
+    runs = uqsweep.simulate("ising_2d", size=6, beta=0.4, h=grid["h"], sweeps=200, burn_in=50, seed=3)
+    np.testing.assert_array_equal(band["upper"], tree["band"]["upper"].sel(h=0.1).squeeze())
+    np.testing.assert_array_equal(
+        runs["binder_err"], tree["runs"]["binder_err"].sel(size=6, beta=0.4).squeeze()
+    )
+
+
+def test_process_workers_give_the_same_bits_and_listen_on_loopback(store, reference, monkeypatch):
+    monkeypatch.setattr(pools, "BRIEF", 0)
+    monkeypatch.setattr(layout, "CHUNK_VALUES", 4)
+    seen = {}
+
+    def look_then_run(self, run=driver.Driver.run):
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        seen["hosts"] = {c.laddr.ip for p in processes for c in p.net_connections() if c.status == "LISTEN"}
+        seen["scheduler"] = self.pool.client.scheduler.address
+        run(self)
+
+    monkeypatch.setattr(driver.Driver, "run", look_then_run)
+    uqsweep.run(SMALL, store, workers=3, quiet=True)
+    assert_same_results(store, reference)
+    assert seen["hosts"] == {"127.0.0.1"}
+    assert seen["scheduler"].startswith("tls://")
+
+
+@pytest.fixture
+def client():
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
+        with Client(cluster, set_as_default=False) as client:
+            yield client
+
+
+def test_an_existing_cluster_is_used_and_left_running(tmp_path, reference, client):
+    for name, handle in {"client": client, "address": client.scheduler.address}.items():
+        uqsweep.run(SMALL, tmp_path / name, client=handle, quiet=True)
+        assert_same_results(tmp_path / name, reference)
+        assert client.submit(abs, -1).result() == 1
+
+
+def test_workers_of_another_version_are_refused(store, client, monkeypatch):
+    monkeypatch.setattr(driver, "fingerprint", lambda: "9.9")
+    with pytest.raises(RunError, match=r"has uqsweep .* started with 9\.9.*logs"):
+        uqsweep.run(SMALL, store, client=client, quiet=True)
+
+
+def test_a_second_run_computes_nothing(store, monkeypatch, capsys):
+    uqsweep.run(SMALL, store, quiet=True)
+    monkeypatch.setattr(pools, "local_pool", None)
+    uqsweep.run(SMALL, store)
+    assert "runs: 12 of 12 points done, 0 of them now" in capsys.readouterr().err
+
+
+def test_the_longest_simulations_start_first(store, monkeypatch):
+    sizes = []
+
+    def advance(self, record, seconds, advance=Chain.advance):
+        sizes.append(self.size)
+        return advance(self, record, seconds)
+
+    monkeypatch.setattr(Chain, "advance", advance)
+    uqsweep.run(small(runs={"size": [4, 16, 32]}), store, workers=1, quiet=True)
+    assert sizes == [32] * 6 + [16] * 6 + [4] * 6
+
+
+def test_failed_points_stand_alone_and_are_retried(store, reference, monkeypatch):
+    def compute(self, points, compute=Bounds.compute):
+        if ((points["beta"] == 0.4) & (points["h"] == 0.1)).any():
+            raise ZeroDivisionError("a bad point")
+        return compute(self, points)
+
+    def advance(self, record, seconds, advance=Chain.advance):
+        if self.size == 4 and self.beta == 0.6:
+            raise MemoryError("a bad chain")
+        return advance(self, record, seconds)
+
+    with monkeypatch.context() as patch, pytest.warns(UserWarning, match="3 point"):
+        patch.setattr(Bounds, "compute", compute)
+        patch.setattr(Chain, "advance", advance)
+        band = uqsweep.run(SMALL, store, quiet=True)["band"].to_dataset()
+    assert band["status"].squeeze().values.tolist() == [[1, 1], [1, 2], [1, 1]]
+    assert (band["upper"].isnull() == (band["status"] == 2)).all()
+    studies = uqsweep.status(store)["studies"]
+    failure = {
+        "reason": "ZeroDivisionError: a bad point",
+        "first_point": "pair=chain beta=0.4 h=0.1 J=1.0",
+        "points": 1,
+    }
+    assert studies["band"]["failures"] == [failure]
+    assert (studies["runs"]["failed"], studies["runs"]["done"]) == (2, 10)
+
+    uqsweep.run(SMALL, store, quiet=True)
+    assert_same_results(store, reference)
+    assert uqsweep.status(store)["complete"]
+
+
+def test_other_things_are_never_overwritten(tmp_path, reference):
+    (tmp_path / "thesis").mkdir()
+    (tmp_path / "thesis" / "main.tex").write_text("mine")
+    xr.Dataset({"a": ("x", [1])}).to_zarr(tmp_path / "theirs.zarr", consolidated=False)
+    before = sorted(tmp_path.rglob("*"))
+    for path in ("thesis", "thesis/main.tex", "theirs.zarr"):
+        with pytest.raises(InputError, match="not a uqsweep store"):
+            uqsweep.run(SMALL, tmp_path / path)
+    assert sorted(tmp_path.rglob("*")) == before
+    with pytest.raises(InputError, match="another workflow"):
+        uqsweep.run(small(title="Other", studies={"x": SMALL["studies"]["band"]}), reference)
+
+
+def test_a_held_store_is_refused_with_its_holder(store):
+    with hold(store), pytest.raises(InputError, match=f"in use by .*process {psutil.Process().pid}"):
+        uqsweep.run(SMALL, store)
+
+
+def test_a_silent_holder_elsewhere_expires_and_can_write_no_more(store, reference, monkeypatch):
+    with hold(store) as orphan:
+        monkeypatch.setattr("socket.gethostname", lambda: "localhost.")
+        with pytest.raises(InputError, match="in use"):
+            uqsweep.run(SMALL, store)
+        monkeypatch.setattr("uqsweep.sweep.lease.EXPIRY", 0)
+        uqsweep.run(SMALL, store, quiet=True)
+        monkeypatch.setattr(
+            type(orphan), "check", lambda _: None
+        )  # as if it had passed the check just before
+        with pytest.raises(FileNotFoundError):
+            orphan.write({"band/upper/c.0.0.0.0": b"late"})
+    assert_same_results(store, reference)

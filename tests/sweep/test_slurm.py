@@ -1,0 +1,124 @@
+"""Against a real Slurm. tests/tools/slurm-local.sh starts one on loopback."""
+
+import os
+import subprocess
+
+import psutil
+import pytest
+from sweeps import SMALL, assert_same_results, busy_file, command, state, wait_for
+
+import uqsweep
+from uqsweep import RunError
+
+pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("UQSWEEP_TEST_SLURM"),
+        reason="needs a Slurm of its own: see tests/tools/slurm-local.sh, and set UQSWEEP_TEST_SLURM=1",
+    ),
+    pytest.mark.xdist_group("slurm"),
+]
+
+PROFILE = {
+    "system": "slurm",
+    "cores": 1,
+    "memory": "1GB",
+    "walltime": "00:10:00",
+    "jobs": 2,
+    "interface": "lo",
+}
+
+
+def jobs(store, role, *, running=True):
+    return [
+        job["id"] for job in uqsweep.status(store)["jobs"] if (job["role"], job["running"]) == (role, running)
+    ]
+
+
+def logs(store):
+    return "\n".join(path.read_text() for path in store.glob("_uqsweep/logs/*"))
+
+
+@pytest.fixture
+def store(tmp_path):
+    path = tmp_path / "résultats $HOME" / "a b.zarr"
+    yield path
+    if state(path):
+        uqsweep.cancel(path)
+
+
+def test_a_submitted_sweep_outlives_its_workers_and_its_driver(tmp_path, store):
+    workflow = busy_file(tmp_path, sweeps=2_500_000)
+    first = uqsweep.submit(workflow, store, cluster=PROFILE)
+    with pytest.raises(uqsweep.InputError, match="submitted already"):
+        uqsweep.submit(workflow, store, cluster=PROFILE)
+    wait_for(lambda: state(store)["workers"] == 2)
+    assert state(store)["seconds_left"] > 0
+    assert (store / "_uqsweep/batch/key.pem").stat().st_mode & 0o077 == 0
+    ours = [p for p in psutil.process_iter(["cmdline"]) if str(store) in " ".join(p.info["cmdline"] or ())]
+    family = [each for process in ours for each in (process, *process.children(recursive=True))]
+    assert {c.laddr.ip for p in family for c in p.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
+
+    lost = jobs(store, "worker")
+    subprocess.run(["scancel", *lost], check=True)
+    replacements = wait_for(lambda: set(jobs(store, "worker")) - set(lost))
+    # Hold the workers, so that the sweep can't finish before Slurm notices the driver's time limit.
+    subprocess.run(
+        ["scancel", "--full", "--signal=STOP", *wait_for(lambda: len(j := jobs(store, "worker")) == 2 and j)],
+        check=True,
+    )
+    subprocess.run(["scontrol", "update", f"JobId={first}", "EndTime=now+1"], check=True)
+    assert replacements
+
+    wait_for(lambda: state(store)["complete"] and not state(store)["jobs"], 300)
+    assert "DUE TO TIME LIMIT" in logs(store)
+    assert not (store / "_uqsweep/batch/key.pem").exists()
+    uqsweep.run(workflow, tmp_path / "local.zarr", quiet=True)
+    assert_same_results(store, tmp_path / "local.zarr")
+
+
+def test_an_attached_run_leaves_no_jobs(store, reference):
+    uqsweep.run(SMALL, store, cluster=PROFILE | {"cores": 2}, quiet=True)
+    assert_same_results(store, reference)
+    assert not subprocess.run(["squeue", "-h", "-t", "R,PD"], capture_output=True).stdout
+
+
+def test_cancel_removes_every_job(tmp_path, store):
+    uqsweep.submit(busy_file(tmp_path, sweeps=10**9), store, cluster=PROFILE)
+    wait_for(lambda: jobs(store, "worker") and jobs(store, "driver", running=False))
+    assert command("cancel", store).returncode == 0
+    assert not subprocess.run(["squeue", "-h", "-t", "R,PD"], capture_output=True).stdout
+    assert "cancelled" in state(store)["stopped"]
+
+
+def test_idle_jobs_are_released(tmp_path, store):
+    workflow = busy_file(tmp_path, sweeps=10**9)
+    workflow.write_text(workflow.read_text().replace("[0.43, 0.44]", "0.44"))
+    uqsweep.submit(workflow, store, cluster=PROFILE)
+    wait_for(lambda: len(jobs(store, "worker") + jobs(store, "worker", running=False)) == 2)
+    wait_for(lambda: state(store)["studies"]["runs"]["pending"] == 1 and len(jobs(store, "worker")) == 1)
+
+
+@pytest.mark.parametrize(
+    ("setup", "cause"),
+    [
+        ("echo no such module; exit 1", "ended before its workers connected(?s:.*)no such module"),
+        ("sleep 99", "never connected"),
+    ],
+)
+def test_workers_that_never_connect_name_the_cause_and_the_logs(store, setup, cause):
+    with pytest.raises(RunError, match=cause) as error:
+        uqsweep.run(
+            SMALL, store, cluster=PROFILE | {"setup": setup, "connect_timeout": 2, "jobs": 1}, quiet=True
+        )
+    assert str(store / "_uqsweep/logs") in str(error.value)
+
+
+def test_drivers_that_make_no_progress_are_not_resubmitted_for_ever(store):
+    held = {"directives": ["--hold"], "driver": {"directives": []}}
+    uqsweep.submit(SMALL, store, cluster=PROFILE | held)
+    for _ in range(3):
+        wait_for(lambda: state(store)["running"] and jobs(store, "worker", running=False))
+        subprocess.run(["scancel", *jobs(store, "driver")], check=True)
+        wait_for(lambda: not state(store)["running"])
+    wait_for(lambda: not state(store)["jobs"])
+    assert "3 driver jobs in a row made no progress" in state(store)["stopped"]

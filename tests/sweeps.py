@@ -1,0 +1,107 @@
+"""What the tests of whole sweeps share."""
+
+import copy
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import uqsweep
+
+COMMAND = [sys.executable, "-m", "uqsweep"]
+
+SMALL = {
+    "title": "Small",
+    "seed": 3,
+    "grid": {"beta": [0.2, 0.4, 0.6], "h": [0.0, 0.1]},
+    "studies": {
+        "band": {
+            "kind": "bounds",
+            "pairs": {"chain": {"baseline": "mean_field_1d", "alternative": "ising_1d"}},
+        },
+        "runs": {"kind": "simulate", "model": "ising_2d", "size": [4, 6], "sweeps": 200, "burn_in": 50},
+    },
+}
+
+# Several CPU seconds in all: process workers, chunks that they write, and jobs long enough for checkpoints.
+BUSY = """
+seed = 5
+[studies.band]
+kind = "bounds"
+beta = { start = 0.0, stop = 2.0, num = 701 }
+h = { start = -1.0, stop = 1.0, num = 501 }
+pairs.chain = { baseline = "mean_field_1d", alternative = "ising_1d" }
+
+[studies.runs]
+kind = "simulate"
+model = "ising_2d"
+size = [8, 64]
+beta = { start = 0.3, stop = 0.5, num = 201 }
+sweeps = 500
+burn_in = 100
+by_size.64 = { beta = [0.43, 0.44], sweeps = SWEEPS }
+"""
+
+
+def small(**changes):
+    """SMALL, with changes to its top level or, by name, to its studies."""
+    workflow = copy.deepcopy(SMALL)
+    for key, value in changes.items():
+        if key in workflow["studies"]:
+            workflow["studies"][key] |= value
+        else:
+            workflow[key] = value
+    return workflow
+
+
+def busy_file(directory, sweeps=300_000):
+    path = directory / "busy.toml"
+    path.write_text(BUSY.replace("SWEEPS", str(sweeps)))
+    return path
+
+
+def command(*arguments, cwd=None, **options):
+    return subprocess.run(
+        [*COMMAND, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options
+    )
+
+
+def assert_same_results(store, other):
+    """Bit for bit, in every variable and coordinate."""
+    ours, theirs = uqsweep.open(store), uqsweep.open(other)
+    assert set(ours.children) == set(theirs.children)
+    for name, study in ours.children.items():
+        assert set(study.variables) == set(theirs[name].variables)
+        for key, variable in study.variables.items():
+            a, b = variable.values, theirs[name][key].values
+            np.testing.assert_array_equal(a, b, err_msg=f"{name}/{key}", strict=True)
+            assert a.dtype.kind != "f" or (np.signbit(a) == np.signbit(b)).all(), f"{name}/{key}"
+
+
+def assert_nothing_wrong(store, complete):
+    """Whatever a reader finds is the final value or NaN, and a point that is done has all its values."""
+    truth = uqsweep.open(complete)
+    for name, study in uqsweep.open(store).children.items():
+        done = (study["status"] == 1).values
+        expected = truth[name].to_dataset().sel({dim: study[dim].values for dim in study.dims})
+        for key, variable in study.data_vars.items():
+            if variable.dtype.kind == "f":
+                seen = variable.values
+                known = done | ~np.isnan(seen)
+                np.testing.assert_array_equal(
+                    seen[known], expected[key].values[known], err_msg=f"{name}/{key}"
+                )
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return result
+
+
+def state(store):
+    """The status, or None while there is no store yet."""
+    return uqsweep.status(store) if (store / "zarr.json").exists() else None

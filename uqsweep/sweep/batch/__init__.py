@@ -1,0 +1,1 @@
+"""Running on a batch system: Slurm, PBS, LSF or SGE."""

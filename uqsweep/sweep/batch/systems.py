@@ -1,0 +1,106 @@
+"""What differs between batch systems, beyond the resource headers that dask-jobqueue writes."""
+
+import getpass
+import re
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from uqsweep.errors import RunError
+
+
+class Listed(NamedTuple):
+    id: str
+    name: str
+    running: bool
+
+
+class System(NamedTuple):
+    submit_command: str  # reads the script from standard input
+    cancel_command: str
+    list_command: tuple[str, ...]  # the user's name follows
+    columns: tuple[int, int]  # of a job's name and state in that list; its ID comes first
+    running_states: tuple[str, ...]
+    ended_states: tuple[str, ...]
+    id_variable: str
+    after: str  # the directive that holds a job until another has ended, in whatever way
+
+    def submit(self, script: str, directory: Path) -> str:
+        """Logs go to `directory`. Returns the job's ID."""
+        answer = _call([self.submit_command], script, directory)
+        if not (found := re.search(r"(?:^|[Jj]ob <?)(\d+)", answer, re.MULTILINE)):
+            raise RunError(f"{self.submit_command} gave no job ID: {answer.strip()}")
+        return found[1]
+
+    def cancel(self, ids: list[str]) -> None:
+        if ids:  # a job that has just ended makes the command fail, harmlessly
+            subprocess.run([self.cancel_command, *ids], capture_output=True, check=False)
+
+    def jobs(self) -> list[Listed]:
+        """The user's waiting and running jobs."""
+        jobs = []
+        name, state = self.columns
+        for row in map(str.split, _call([*self.list_command, getpass.getuser()]).splitlines()):
+            found = len(row) > max(self.columns) and re.match(r"\d+", row[0])
+            if found and row[state] not in self.ended_states:
+                jobs.append(Listed(found[0], row[name], row[state] in self.running_states))
+        return jobs
+
+
+SYSTEMS = {
+    "slurm": System(
+        "sbatch",
+        "scancel",
+        ("squeue", "--all", "--noheader", "--format=%i %j %t", "--user"),
+        (1, 2),
+        running_states=("R",),
+        ended_states=("CG",),
+        id_variable="SLURM_JOB_ID",
+        after="--dependency=afterany:{}",
+    ),
+    "pbs": System(
+        "qsub",
+        "qdel",
+        ("qstat", "-u"),
+        (3, -2),
+        running_states=("R",),
+        ended_states=("C", "E", "F"),
+        id_variable="PBS_JOBID",
+        after="-W depend=afterany:{}",
+    ),
+    "lsf": System(
+        "bsub",
+        "bkill",
+        ("bjobs", "-noheader", "-o", "jobid job_name stat", "-u"),
+        (1, 2),
+        running_states=("RUN",),
+        ended_states=("DONE", "EXIT"),
+        id_variable="LSB_JOBID",
+        after='-w "ended({})"',
+    ),
+    "sge": System(
+        "qsub",
+        "qdel",
+        ("qstat", "-u"),
+        (2, 4),
+        running_states=("r", "t", "Rr"),
+        ended_states=("dr", "dt"),
+        id_variable="JOB_ID",
+        after="-hold_jid {}",
+    ),
+}
+
+
+def _call(command: list[str], text: str = "", directory: Path | None = None) -> str:
+    try:
+        done = subprocess.run(
+            command, input=text, cwd=directory, capture_output=True, text=True, timeout=120, check=False
+        )
+    except FileNotFoundError:
+        raise RunError(f"{command[0]} was not found; is this a node of the cluster?") from None
+    except subprocess.TimeoutExpired:
+        raise RunError(f"{command[0]} did not answer") from None
+    # LSF reports an empty queue as an error.
+    if done.returncode and "No unfinished job found" not in done.stderr:
+        raise RunError(f"{command[0]} failed: {(done.stderr or done.stdout).strip()}")
+    return done.stdout
