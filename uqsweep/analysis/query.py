@@ -7,18 +7,17 @@ from uqsweep.analysis.description import describe
 from uqsweep.analysis.selection import Selection
 from uqsweep.analysis.sources import Origin, Results
 from uqsweep.analysis.view import View
-from uqsweep.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
 @overload
-def query(store: Origin) -> dict[str, Any]: ...
+def query(store: Origin) -> dict[str, Any]: ...  # type: ignore[overload-overlap]
 @overload
 def query(
     store: Origin,
-    study: str,
+    study: str | None = None,
     *words: str,
     where: str | Sequence[str] = (),
     vars: str | Sequence[str] | None = None,
@@ -39,13 +38,12 @@ def query(
     done, or fails a condition, is NaN; `status` and `selected` say which.
     """
     results = Results(store)
-    if study is None:
-        if where or vars or picks:
-            raise InputError(f"name the study to select from: {', '.join(results.studies)}")
+    study, words = results.split(study, words)
+    selection = Selection.parse(words, picks | {"where": where})
+    if study is None and not selection.names and not vars:
         return describe(results)
-    selection = Selection.parse([*words, *([where] if isinstance(where, str) else where)], picks)
     view = View.of(results.study(study), selection)
-    data = view.narrowed().load(view.variables(vars))
+    data = view.narrowed().load(vars)
     single = [view.fields[name].dims for name in selection.picks if selection.is_single(name)]
     return data.squeeze(
         [dim for dim in view.indices if (dim,) in single and view.sizes[dim] == data.sizes[dim] == 1]

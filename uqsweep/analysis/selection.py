@@ -1,7 +1,7 @@
 """Selections, such as `beta=0.44 h=0:0.2 size=16,32 converged`, from a command line or from Python."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,10 +24,14 @@ class Selection:
     conditions: tuple[Condition, ...] = ()
 
     @classmethod
-    def parse(cls, words: str | Iterable[str] = (), keywords: Mapping[str, Any] | None = None) -> "Selection":
-        """From words like "h=0:0.2" and "converged", and keywords like `h=slice(0, 0.2), size=[16, 32]`."""
+    def parse(cls, words: str | Sequence[str] = (), keywords: Mapping[str, Any] | None = None) -> "Selection":
+        """From words like "h=0:0.2" and "converged", and keywords like `h=slice(0, 0.2), size=[16, 32]`.
+
+        The keyword `where` holds more words.
+        """
         picks, conditions = dict(keywords or {}), []
-        for word in [words] if isinstance(words, str) else words:
+        groups = (words, picks.pop("where", None) or ())
+        for word in (w for group in groups for w in (group if isinstance(group, list | tuple) else [group])):
             if not isinstance(word, str):
                 raise InputError(f"a condition is text, such as 'upper - lower < 0.1', not {word!r}")
             if not (match := PICK.fullmatch(word)):
@@ -52,6 +56,12 @@ class Selection:
         """Whether `name` was given one value, as opposed to a list or a range."""
         typed = self.picks.get(name, ())
         return not set(typed) & set(",:") if isinstance(typed, str) else _is_scalar(typed)
+
+
+def listed(typed: str | Iterable[str] | None) -> list[str]:
+    """Names given in a list, with commas, or both."""
+    groups = [typed] if isinstance(typed, str) else typed or ()
+    return list(dict.fromkeys(name.strip() for group in groups for name in group.split(",") if name.strip()))
 
 
 def pick(name: str, typed: Any, values: NDArray[Any], *, on_grid: bool = True) -> NDArray[np.bool_]:

@@ -1,7 +1,7 @@
 """Where results come from: a store, or the Dataset or DataTree that a Python call returned."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -74,7 +74,19 @@ class Results:
                 for name, node in nodes.items()
             }
 
-    def study(self, name: str) -> Source:
+    def study(self, name: str | None) -> Source:
+        """The only study needs no name."""
+        if not self.studies:
+            raise InputError("the store has no study yet")
+        if name is None and len(self.studies) > 1:
+            raise InputError(f"name a study: {', '.join(self.studies)}")
+        name = next(iter(self.studies)) if name is None else name
         if name not in self.studies:
             raise InputError(unknown("study", name, self.studies))
         return self.studies[name]
+
+    def split(self, first: str | None, words: Sequence[str]) -> tuple[str | None, tuple[str, ...]]:
+        """The study and the selection's words, where a selection may stand in the study's place."""
+        if first is None or first in self.studies or not (set(first) & set("=<>") or first == "converged"):
+            return first, tuple(words)
+        return None, (first, *words)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.analysis.selection import Selection, pick
+from uqsweep.analysis.selection import Selection, listed, pick
 from uqsweep.analysis.sources import Source
 from uqsweep.errors import InputError, unknown
 from uqsweep.sweep.format import DONE, NOT_REQUESTED, STATUS_NAMES
@@ -75,24 +75,25 @@ class View:
         return take(self.source.labels([name])[name], self.source.coords[name].dims, self.indices)
 
     def variables(self, asked: str | Sequence[str] | None = None) -> list[str]:
-        """The variables named, in a list or with commas, each with its error; by default all."""
+        """The variables named, each with its error and `converged`; by default all."""
         known = [name for name in self.source.variables if name != "status"]
         if not asked:
             return known
-        names = [
-            name.strip()
-            for each in ([asked] if isinstance(asked, str) else asked)
-            for name in each.split(",")
-        ]
+        names = listed(asked)
         for name in names:
             if name not in self.fields:
                 raise InputError(f"{self.name}: {unknown('variable', name, known)}")
-        return list(dict.fromkeys(n for name in names for n in (name, f"{name}_err") if n in known))
+        wanted = [*(each for name in names for each in (name, f"{name}_err")), "converged"]
+        return [name for name in dict.fromkeys(wanted) if name in known]
 
     def dims(self, names: Collection[str] = ()) -> tuple[str, ...]:
         """The dimensions that these variables and the tests span."""
         spanned = {dim for name in ("status", *names, *self.tests.names) for dim in self.fields[name].dims}
         return tuple(dim for dim in self.indices if dim in spanned)
+
+    def nbytes(self, names: Collection[str]) -> int:
+        sizes, fields = self.sizes, map(self.fields.__getitem__, names)
+        return sum(dtype.itemsize * math.prod(sizes[dim] for dim in dims) for dims, dtype, _ in fields)
 
     def spread(self, name: str, values: NDArray[Any], dims: Sequence[str]) -> NDArray[Any]:
         """A field's values, shaped to broadcast over `dims`."""
@@ -148,29 +149,37 @@ class View:
                 used[dim][place.get(dim, slice(None))] |= passed.any(tuple({*range(len(dims))} - {axis}))
         return self.isel(**used)
 
+    @property
+    def selected(self) -> Field:
+        return Field(self.dims(), np.dtype(bool), {"long_name": "whether the point meets the conditions"})
+
+    def masked(self, names: Collection[str]) -> dict[str, NDArray[Any]]:
+        """These variables, blank where a test fails, with `status` and, if there are tests, `selected`."""
+        values, passed = self.read(names)
+        if not self.tests.names:
+            return values
+        dims, sizes = self.dims(), self.sizes
+        for name in names:
+            own, dtype, _ = self.fields[name]
+            mask = np.asarray(passed.any(tuple(axis for axis, dim in enumerate(dims) if dim not in own)))
+            kept = [dim for dim in dims if dim in own]
+            mask = mask.transpose([kept.index(dim) for dim in own if dim in kept])
+            mask = mask.reshape([sizes[dim] if dim in dims else 1 for dim in own])
+            values[name] = np.where(mask, values[name], dtype.type(np.nan if dtype.kind == "f" else 0))
+        return values | {"selected": passed}
+
     def load(self, variables: str | Sequence[str] | None = None) -> "xr.Dataset":
         """A Dataset in memory, with every dimension. A point that is not done or fails a test is NaN."""
         import xarray as xr
 
-        names, sizes = self.variables(variables), self.sizes
-        needed = 8 * sum(math.prod(sizes[dim] for dim in self.fields[name].dims) for name in names)
-        if needed > MAX_BYTES:
+        names = self.variables(variables)
+        if (needed := self.nbytes(names)) > MAX_BYTES:
             raise InputError(
                 f"{self.name}: {needed / 1e9:.1f} GB is past the limit of {MAX_BYTES / 1e9:.1f} GB; "
                 "select less, name fewer variables, or use open() or export()"
             )
-        values, passed = self.read(names)
-        dims, arrays = self.dims(), {}
-        valid = passed & (self.spread("status", values["status"], dims) == DONE)
-        for name, array in values.items():
-            own, _, attrs = self.fields[name]
-            if name != "status" and not valid.all():
-                mask = valid.any(tuple(axis for axis, dim in enumerate(dims) if dim not in own))
-                mask = mask.reshape([sizes[dim] if dim in dims else 1 for dim in own])
-                array = array & mask if array.dtype == bool else np.where(mask, array, np.nan)
-            arrays[name] = (own, array, dict(attrs))
-        if self.tests.names:
-            arrays["selected"] = (dims, passed, {"long_name": "whether the point meets the conditions"})
+        fields = self.fields | {"selected": self.selected}
+        arrays = {k: (fields[k].dims, each, dict(fields[k].attrs)) for k, each in self.masked(names).items()}
         self.source.labels(self.source.coords)
         coords = {k: (own, self.labels(k), dict(attrs)) for k, (own, _, attrs) in self.source.coords.items()}
         return xr.Dataset(arrays, coords, dict(self.source.attrs))
