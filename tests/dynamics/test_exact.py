@@ -78,7 +78,7 @@ def test_agrees_with_the_chain_on_all_spin_states(n, beta, h, J):
         assert values["spectral_gap"] == approx(gap, rel=1e-9)
     residual = np.abs(m - np.tanh(beta * (J * m + h)))
     tails = [law[residual >= beta * abs(J) / n + t / math.sqrt(n)].sum() for t in thresholds]
-    assert values["tail"] == approx(tails, abs=1e-13)
+    assert values["exact_tail"] == approx(tails, abs=1e-13)
     assert values["outside_window"] == approx([law[math.sqrt(n) * abs(m - values["m0"]) > n**0.1].sum()])
 
 
@@ -152,13 +152,15 @@ def test_mass_outside_the_window_is_that_of_the_second_well():
 def test_the_concentration_bound_holds_for_any_coupling():
     for n, beta, h, J in itertools.product([1, 7, 300], [0.3, 1, 10], [0, -0.4], [1, 2.5, -0.3, -4]):
         values = exact(n, beta, h, J)
-        assert (values["log_tail"] <= values["log_tail_bound"] + math.log(0.65)).all()
+        assert (values["log_exact_tail"] <= values["log_tail_bound"] + math.log(0.65)).all()
 
 
 def test_a_state_on_the_threshold_is_in_the_tail():
     values = exact(100, 0, 0, threshold=[0.6, 10, 11])
-    assert values["tail"] == approx([2 * sum(math.comb(100, k) for k in range(48)) / 2**100, 2.0**-99, 0])
-    assert values["log_tail"][1:].tolist() == [approx(-99 * math.log(2)), -math.inf]
+    assert values["exact_tail"] == approx(
+        [2 * sum(math.comb(100, k) for k in range(48)) / 2**100, 2.0**-99, 0]
+    )
+    assert values["log_exact_tail"][1:].tolist() == [approx(-99 * math.log(2)), -math.inf]
 
 
 @pytest.mark.parametrize(("h", "J"), [(0, 1), (0.3, 1), (1, 0), (0, -1), (0.5, -1), (1e-300, 1e-6)])

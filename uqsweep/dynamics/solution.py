@@ -49,7 +49,7 @@ class Solution:
             "variance": limit.scale(self.n) ** 2 * chain.variance,
             "flips_per_sweep": (chain.law * (chain.up + chain.down)).sum(),
             "log_metastable_mass": log_sum(chain.log_law[beyond_saddle]),
-            "log_tail": concentration.log_tail(chain, np.array(self.thresholds)),
+            "log_exact_tail": concentration.log_tail(chain, np.array(self.thresholds)),
             **concentration.windows(chain, limit, np.array(self.deltas))._asdict(),
             **spectrum.magnetization_modes(chain, math.exp(log_gap))._asdict(),
         }

@@ -52,7 +52,7 @@ class Dynamics(RecordStudy):
     sweeps: Annotated[Whole, Field(le=10**11)] | None = None
     paths: Count = DEFAULT_PATHS
     lag: Axis = tuple(quarters / 4 for quarters in range(21))
-    threshold: Axis = tuple(halves / 2 for halves in range(17))
+    threshold: Axis = tuple(quarters / 4 for quarters in range(25))
     delta: Axis = (0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
     time: Axis = tuple(step / 20 for step in range(201))
 
@@ -216,7 +216,7 @@ class Dynamics(RecordStudy):
     def _exact_values(self, limit: Limit, solution: Record) -> dict[str, Any]:
         values: dict[str, Any] = {name: value for name, value in solution.items() if name in VARIABLES}
         values["log_tail_bound"] = log_tail_bound(limit.K, np.array(self.threshold))
-        for name in ("spectral_gap", "metastable_mass", "tail", "tail_bound", "outside_window"):
+        for name in ("spectral_gap", "metastable_mass", "exact_tail", "tail_bound", "outside_window"):
             values[name] = np.exp(values[f"log_{name}"])
         modes = Modes(solution["rates"], solution["weights"])
         values |= limit.second_well._asdict() | {

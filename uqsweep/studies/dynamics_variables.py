@@ -36,7 +36,9 @@ VARIABLES = {
     **_with_logarithm("spectral_gap", Variable("spectral gap", "n(1 − λ₂) of the magnetization's chain")),
     "spin_spectral_gap": Variable("spectral gap of the spins", "n(1 − λ₂) of the chain on all 2ⁿ states"),
     "limit_gap": Variable("gap of the limit", "per unit of time: ou_rate, or that of the critical diffusion"),
-    **_with_logarithm("tail", _along("threshold", "exact tail", "P(|m − tanh(β(Jm + h))| ≥ β|J|/n + t/√n)")),
+    **_with_logarithm(
+        "exact_tail", _along("threshold", "exact tail", "P(|m − tanh(β(Jm + h))| ≥ β|J|/n + t/√n)")
+    ),
     **_with_logarithm("tail_bound", _along("threshold", "bound on the tail", "2 exp(−t²/(4 + 4β|J|))")),
     **_with_logarithm("outside_window", _along("delta", "mass outside the window", "P(|η| > n^δ)")),
     "iota": _along("delta", "ι", "the least (m − tanh(β(Jm + h)))/(m − m0) over the window's states"),
