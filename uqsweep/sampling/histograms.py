@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.sampling.moments import Floats, Integers, bin_length, merge_pairs
-from uqsweep.sampling.records import Statistic
+from uqsweep.sampling.records import FEWEST_NODES, Statistic
 from uqsweep.sampling.sampler import System
 
-BLOCKS, BINS, NODES = 32, 512, 24
+BLOCKS, BINS = 32, 512
 ORDER = 6  # the nodes that share a bin: sums of polynomials of lower degree are exact
 LOW, HIGH, SHIFT = range(3)
 NO_WINDOW = (2**62, -1, 0)
@@ -99,7 +99,7 @@ def condense(
     used = -(-sweeps // bin_length(sweeps, spans)) * groups
     blocks = min(blocks, used)
     low, high, width = window[LOW] >> window[SHIFT], window[HIGH] >> window[SHIFT], 1 << window[SHIFT]
-    count = min(NODES, high - low + 1)
+    count = min(FEWEST_NODES if blocks < BLOCKS else 2 * FEWEST_NODES, high - low + 1)
     order, spacing = min(ORDER, count), max(1.0, (high - low) / max(count - 1, 1))
     coarse, shares = np.zeros((blocks, count, 4)), np.empty(order)
     for index in range(low, high + 1):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Record = dict[str, NDArray[Any]]
 Statistic = Literal["bond", "abs_magnetization"]  # Σσσ and |Σσ|, not divided by N
+FEWEST_NODES = 24  # a histogram with fewer has a node for every value, and is not interpolated
 NAMES = (
     "magnetization",
     "abs_magnetization",

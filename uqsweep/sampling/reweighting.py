@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from uqsweep.errors import InputError
-from uqsweep.sampling.records import Floats, Histogram
+from uqsweep.sampling.records import FEWEST_NODES, Floats, Histogram
 
 LogWeight = Callable[[Floats, Floats], Floats]
 MIN_OVERLAP = 0.2  # for Gaussians, means 3.6 standard deviations apart
 MIN_SHARE = 0.1  # of the smallest run's effective samples: 1.5 standard deviations beyond the last run
 MIN_SAMPLES = 50
+MAX_STEP = 1.0  # of the log weight between interpolation nodes
 
 
 class Run(NamedTuple):
@@ -84,6 +85,8 @@ class Reweighting:
         self.log_weight = log_weight
         self.couplings = np.array([run.coupling for run in runs])
         self.nodes = np.concatenate([run.histogram.nodes for run in runs])
+        lengths = [len(run.histogram.nodes) for run in runs]
+        self._interpolated = np.concatenate([(np.arange(n) > 0) & (n >= FEWEST_NODES) for n in lengths])[1:]
         self._sums = np.concatenate(effective, axis=2)
         self._samples = np.array([each[0, 0].sum() for each in effective])
         steps = [
@@ -122,13 +125,16 @@ class Reweighting:
         return np.exp(exponent - top[:, None]), top
 
     def reaches(self, couplings: ArrayLike) -> NDArray[np.bool_]:
-        """Whether enough samples bear on each coupling of a 1-d array."""
+        """Whether enough samples bear on each coupling of a 1-d array, and the nodes resolve its weight."""
         targets = np.asarray(couplings, float)
         if np.ptp(self.nodes) == 0:  # frozen runs say nothing of any coupling beyond their own
             return (self.couplings[0] <= targets) & (targets <= self.couplings[-1])
         weights, counts = self._weights(targets)[0], self._sums[0, 0]
         first, second = weights @ counts, weights**2 @ np.abs(counts)
-        return (first > 0) & (first**2 >= second * max(MIN_SAMPLES, MIN_SHARE * self._samples.min()))
+        enough = (first > 0) & (first**2 >= second * max(MIN_SAMPLES, MIN_SHARE * self._samples.min()))
+        steps = np.diff(np.log(weights.clip(1e-300))) * self._interpolated
+        shares = weights * np.abs(counts)
+        return enough & (((shares[:, 1:] + shares[:, :-1]) / 2 * steps**2).sum(axis=1) <= MAX_STEP**2 * first)
 
     def _reached_weights(self, couplings: ArrayLike) -> tuple[Floats, Floats]:
         targets = np.asarray(couplings, float)

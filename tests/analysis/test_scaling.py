@@ -1,0 +1,186 @@
+"""Finite-size scaling, against known critical points and exact finite systems."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+from z_scores import exact
+
+import uqsweep
+from uqsweep import InputError
+from uqsweep.analysis.scaling.corrections import Series, extrapolate
+from uqsweep.cli.fss import fss as command
+from uqsweep.plots import scaling as figures
+
+J = 0.37
+SQUARE = {"beta_c": 0.4406868 / J, "nu": 1, "gamma_over_nu": 1.75, "beta_over_nu": 0.125, "binder_c": 0.61069}
+MEAN_FIELD = {"beta_c": 1 / J, "nu": 2, "gamma_over_nu": 0.5, "beta_over_nu": 0.25, "binder_c": 0.27052}
+
+
+def span(start, stop, num):
+    return {"start": start, "stop": stop, "num": num}
+
+
+STUDIES = {
+    "square": {
+        "kind": "simulate",
+        "model": "ising_2d",
+        "size": [4, 6, 8, 12, 16, 24],
+        "beta": [0.9, 1.05, 1.2],
+        "sweeps": 30_000,
+        "by_size": {"12": {"beta": [1.12, 1.2]}, "16": {"beta": [1.14, 1.2]}, "24": {"beta": [0.8]}},
+    },
+    "sampled": {
+        "kind": "simulate",
+        "model": "curie_weiss",
+        "size": [16, 32, 64, 128],
+        "temperature": [0.25, 0.3, 0.36, 0.44],
+        "h": [0, 0.1],
+        "sweeps": 5000,
+    },
+    "short": {"kind": "simulate", "model": "ising_2d", "size": [8, 16, 32], "beta": [1.2], "sweeps": 100},
+    "solved": {
+        "kind": "exact",
+        "model": "curie_weiss",
+        "size": [64, 128, 256, 512, 1024],
+        "beta": span(2.2, 3.6, 71),
+    },
+    "tiny": {
+        "kind": "exact",
+        "model": "ising_2d",
+        "size": span(2, 7, 6),
+        "beta": span(0.8, 1.6, 41),
+        "J": [J, -1],
+    },
+    "chain": {"kind": "exact", "model": "ising_1d", "size": [4, 8, 16], "beta": span(1, 2, 9)},
+}
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("scaling") / "scaling.zarr"
+    uqsweep.run({"grid": {"J": J}, "studies": STUDIES}, path, workers=1, quiet=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def square(store):
+    return uqsweep.fss(store, "square")
+
+
+def assert_covers(result, known, **largest_errors):
+    for name, value in known.items():
+        assert abs(result[name] - value) <= 3 * result[f"{name}_err"], name
+    for name, error in largest_errors.items():
+        assert result[f"{name}_err"] < error, name
+
+
+def test_the_square_lattice_with_a_window_for_each_size(square):
+    assert_covers(square, SQUARE, beta_c=2e-3, nu=0.05, gamma_over_nu=0.015, binder_c=0.004)
+    assert square["used"].values.tolist() == [True] * 5 + [False]
+    assert "sizes [24]" in square.attrs["notes"]
+    gaps = abs(square["crossing_beta"].values / SQUARE["beta_c"] - 1)
+    assert gaps[-1] < 0.005 < gaps[0] < 0.03
+    assert square["collapse_spread"].sel(collapsed="binder") < 0.01
+
+
+def test_curie_weiss_from_a_grid_of_temperatures(store):
+    assert_covers(uqsweep.fss(store, "sampled"), MEAN_FIELD, beta_c=0.15, nu=0.5)
+
+
+def test_exact_studies(store):
+    assert_covers(uqsweep.fss(store, "solved"), MEAN_FIELD, beta_c=1e-3, nu=0.03, binder_c=2e-3)
+    assert_covers(uqsweep.fss(uqsweep.open(store), "tiny", J=J), SQUARE, beta_c=0.01, nu=0.1)
+
+
+@pytest.mark.parametrize(
+    ("study", "model", "size"), [("square", "ising_2d", 4), ("sampled", "curie_weiss", 128)]
+)
+def test_curves_and_peaks_match_the_exact_finite_system(store, study, model, size):
+    found = uqsweep.fss(store, study).sel(size=size)
+    line = found.isel(point=np.flatnonzero(np.isfinite(found["binder"].values))[::4])
+    assert line.sizes["point"] > 8
+    for name in ("binder", "abs_magnetization", "susceptibility", "abs_susceptibility", "specific_heat"):
+        truth = [exact(model, size, beta, J=J)[name] for beta in line["beta"].values]
+        assert (abs(line[name] - truth) < 4 * line[f"{name}_err"]).all(), name
+    for peak, name in (
+        ("susceptibility_peak", "abs_susceptibility"),
+        ("specific_heat_peak", "specific_heat"),
+    ):
+        beta = found[f"{peak}_beta"].item() + found[f"{peak}_beta_err"].item() * np.array([-4, 0, 4])
+        left, top, right = (exact(model, size, each, J=J)[name] for each in beta)
+        assert abs(found[peak] - top) < 4 * found[f"{peak}_err"]
+        assert exact(model, size, beta[0] - 1e-6, J=J)[name] < left
+        assert exact(model, size, beta[2] + 1e-6, J=J)[name] < right
+
+
+@pytest.mark.parametrize("name", [*SQUARE, "omega"])
+def test_a_value_can_be_held(store, square, name):
+    value = {**SQUARE, "omega": 1.75}[name]
+    result = uqsweep.fss(store, "square", **{name: value})
+    assert (result[name], result[f"{name}_err"], result.attrs["held"]) == (value, 0, name)
+    assert_covers(result, SQUARE)
+    if name in ("binder_c", "omega"):
+        assert result["beta_c_err"] < square["beta_c_err"]
+
+
+def test_errors_cover_corrections_of_unknown_exponent():
+    rng, sizes, scores = np.random.default_rng(0), np.array([8.0, 12, 16, 24, 32, 48]), []
+    for _ in range(60):
+        omega, (first, second) = rng.uniform(0.6, 2), rng.normal(0, 0.5, 2)
+        values = 1.5 * np.log(sizes) + first * sizes**-omega + second * sizes ** (-2 * omega)
+        errors = 1e-5 * sizes
+        series = Series(rng.normal(values, errors), errors, np.column_stack([sizes**0, np.log(sizes)]))
+        (fit,), _ = extrapolate([series], sizes, None)
+        scores.append((fit.parameters[1] - 1.5) / fit.errors[1])
+    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("study", "options", "reason"),
+    [
+        ("square", {"size": [8, 16]}, "needs 3 sizes or more"),
+        ("square", {"size": [12, 16, 24]}, "sizes 24 do not reach"),
+        ("square", {"beta": 0.9}, "no clear crossing"),
+        ("square", {"nu": -1}, "nu: must be a number"),
+        ("square", {"beta_c": 1.19, "nu": 0.1}, "do not follow finite-size scaling"),
+        ("solved", {"beta": slice(3, 3.6)}, "no clear crossing"),
+        ("solved", {"beta": [2.6, 2.7, 2.8]}, "6 or more values"),
+        ("short", {}, "3 of 3 points have not converged"),
+        ("short", {"where": "converged"}, "needs 3 sizes or more"),
+        ("sampled", {"h": 0.1}, "needs h = 0"),
+        ("tiny", {}, "select one J"),
+        ("tiny", {"J": -1}, "J > 0"),
+        ("chain", {}, "no critical point"),
+    ],
+)
+def test_it_says_why_there_is_no_answer(store, study, options, reason):
+    with pytest.raises(InputError, match=reason):
+        uqsweep.fss(store, study, **options)
+
+
+def test_a_longer_run_supersedes_the_shorter_one(store, tmp_path):
+    grown, longer = shutil.copytree(store, tmp_path / "grown.zarr"), STUDIES["sampled"] | {"sweeps": 6000}
+    for path in (grown, tmp_path / "fresh.zarr"):
+        uqsweep.run({"grid": {"J": J}, "studies": {"sampled": longer}}, path, workers=1, quiet=True)
+    assert uqsweep.fss(grown, "sampled").identical(uqsweep.fss(tmp_path / "fresh.zarr", "sampled"))
+
+
+def test_the_command_prints_valid_json_and_a_table_and_draws(store, square, tmp_path, capsys):
+    command(str(store), "square", format="json", figures="none")
+    printed = json.loads(capsys.readouterr().out, parse_constant=pytest.fail)
+    for name in SQUARE:
+        assert (printed[name], printed[f"{name}_err"]) == (square[name], square[f"{name}_err"])
+    assert printed["peaks"][-1]["specific_heat_peak"] is None
+    command(str(store), "square", "size=6:", nu=1, figures="svg", out=str(tmp_path))
+    assert "nu 1 held" in " ".join(capsys.readouterr().out.split())
+    assert len(list(tmp_path.glob("square_fss_*.svg"))) == 5
+
+
+def test_the_collapse_draws_each_size_on_the_callers_axes(square):
+    axes = Figure().subplots(1, 3)
+    figures.collapse(square, *axes)
+    x, y = axes[0].lines[2].get_data()
+    assert np.interp(0, x[np.isfinite(y)], y[np.isfinite(y)]) == pytest.approx(0.613, abs=0.004)
