@@ -1,8 +1,8 @@
 """The periodic chain of any length, from a power of its transfer matrix.
 
-Each entry of the matrix is a law: a log weight with the cumulants of M and of the bond sum. Multiplying entries
-adds these, and adding entries mixes the laws. So nothing overflows, and no two eigenvalues cancel when an odd
-antiferromagnetic ring is frustrated.
+Each entry of the matrix is a law: a log weight with the cumulants of M and of the bond sum. Multiplying
+entries adds these, and adding entries mixes the laws. So nothing overflows, and no two eigenvalues cancel
+when an odd antiferromagnetic ring is frustrated.
 """
 
 import math

@@ -32,9 +32,8 @@ def _summarize(M: Floats, bonds: Floats, logs: Floats, mode: int, B: float, n: f
             continue
         if M[i] != last:
             last, exponent = M[i], -2 * abs(B) * M[i]
-            excess = -math.expm1(exponent) if exponent > -1 else 0.0
-            odds = 1 - excess if exponent > -1 else math.exp(exponent)
-            excess, odds = excess if exponent > -1 else 1 - odds, odds if last else 0.0
+            odds = math.exp(exponent) if last else 0.0  # M = 0 is its own mirror image
+            excess = 1 - odds if odds < 0.5 else -math.expm1(exponent)
         weight = math.exp(logs[i])
         mirrored, both = weight * odds, weight * (1 + odds)
         near, far = last - M[mode], -last - M[mode]
@@ -141,7 +140,7 @@ def _log_binomial(n: int, k: int) -> float:
 def chain(n: int, B: float, K: float, out: Floats) -> None:
     """The rows of a summary that concern M alone, for a periodic chain, in n/2 steps.
 
-    The weights Z(M) at B = 0 are the coefficients of a Chebyshev polynomial, whose differential equation gives
+    The weights Z(M) at B = 0 are coefficients of a Chebyshev polynomial, whose differential equation gives
     (n² − (M−2)²) Z(M−2) = (n² − M²) Z(M) + 4 exp(−4K) (M − 1) Σ M′ Z(M′), summed over M′ ≥ M.
     """
     M, ratios = np.empty(n // 2 + 1), np.empty(n // 2 + 1)

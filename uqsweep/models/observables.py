@@ -1,4 +1,4 @@
-"""The thermodynamic variables of a model, as far as they are known exactly. One left out has no exact value."""
+"""The thermodynamic variables of a model. One that is left out, or NaN, has no exact value."""
 
 import math
 from typing import NamedTuple

@@ -19,19 +19,20 @@ from uqsweep.models.base import Floats
 
 Numbers = NDArray[np.complex128]
 
-# For the pressure, the magnetization and the bond sum; then relative ones for the derivatives of the last two.
+# For the pressure, the magnetization and the bond sum; then, relative, for the last two's derivatives.
 _TOLERANCES = {
-    "pressure": np.array([1e-13, 1e-9, 1e-9, np.inf, np.inf]),
+    "pressure": np.array([1e-13, 1e-7, 1e-7, np.inf, np.inf]),
     "means": np.array([1e-13, 1e-11, 1e-11, np.inf, np.inf]),
-    "derivatives": np.array([1e-13, 1e-9, 1e-9, 1e-9, 1e-9]),
+    "derivatives": np.array([np.inf, 1e-7, 1e-7, 1e-9, 1e-9]),
 }
 _SPIN_SUMS = np.arange(4.0, -5.0, -2.0)  # of a face, by its number of down spins
 _IMAGINARY = 2.0**-100
-# The most steps with 2, 4, ..., 32 states. They run out only next to a critical point.
-_MAX_STEPS = (500, 2000, 5000, 3000, 400)
+# For 2, 4, ..., 32 states: the most steps, which run out only next to a critical point, and a factor on the
+# tolerances, since the last digits are costly there.
+_LEVELS = ((500, 1), (2000, 1), (5000, 10), (3000, 100), (400, 100))
 # Nothing converges more slowly than the critical magnetization, as steps^(−1/8): 8 with room to spare.
 _SLOWEST = 12
-_NOISE = 4e-15
+_NOISE = 1e-14
 
 
 class Solution(NamedTuple):
@@ -46,13 +47,13 @@ def solve(B: float, K: float, accurate: str, along: tuple[float, float] = (0, 0)
 
     `accurate` names what has to converge: "pressure", "means" or "derivatives".
     """
-    tolerances = _TOLERANCES[accurate]
     ground, weights, local = _face(complex(B, _IMAGINARY * along[0]), complex(K, _IMAGINARY * along[1]))
     corners = weights[:2].reshape(2, 1, 1).copy()
     edge = np.array([weights[:2], weights[1:3]])
     values = change = np.full(5, np.inf)
     age, horizon = 0, 0.0  # the steps so far, and how many the slowest mode may take to decay
-    for limit in _MAX_STEPS:
+    for limit, slack in _LEVELS:
+        tolerances = slack * _TOLERANCES[accurate]
         coarser, coarser_change, start = values, change, age
         corners, edge, values, drift, age, window = _relax(
             corners, edge, weights, local, tolerances, age, limit
@@ -60,7 +61,7 @@ def solve(B: float, K: float, accurate: str, along: tuple[float, float] = (0, 0)
         allowed = _allowed(values, tolerances)
         settled = (drift <= allowed).all()
         remainder = drift * max(1, horizon / window)
-        horizon = (age - start) / 2 if settled else _SLOWEST * age
+        horizon = (age - start) / 2 if settled or drift[1:3].max() < 1e-8 else _SLOWEST * age
         change = np.abs(values - coarser)
         truncation = change * _still_to_come(change, coarser_change, allowed)
         if settled and (truncation <= allowed).all():
@@ -207,7 +208,7 @@ def _dominant_states(corners: Numbers, edge: Numbers) -> Numbers:
 def _orthonormalize(rows: Numbers) -> None:
     """Gram-Schmidt, without complex conjugation. A row that carries no weight becomes zero."""
     n = len(rows)
-    # Longest first: states left in the wrong order trade places through rounding noise, which ruins derivatives.
+    # Longest first: states in the wrong order would trade places through rounding noise.
     squares = np.empty(n)
     for i in range(n):
         squares[i] = _dot(rows, i, i).real

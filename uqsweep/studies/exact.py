@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, model_validator
 
 from uqsweep import models
@@ -20,7 +20,14 @@ from uqsweep.studies.sides import Phase, Side
 from uqsweep.studies.thermodynamics import OBSERVABLES
 
 PRESSURE = Variable("pressure", "log Z / N, on the counting measure")
-_ACCURATE = 1e-8  # relative to 1 + the value
+# The errors that deserve a remark, relative to 1 + the value.
+_ROUGH = {
+    "pressure": 1e-10,
+    "magnetization": 1e-8,
+    "bond": 1e-8,
+    "susceptibility": 1e-6,
+    "specific_heat": 1e-6,
+}
 
 
 class Exact(BlockStudy):
@@ -143,14 +150,10 @@ class Exact(BlockStudy):
             remarks[message] = int(np.any([missing[name] for name in group], axis=0).sum())
         if self._infinite_square:
             rough = [
-                values[f"{name}_err"] > _ACCURATE * (1 + np.abs(values[name]))
-                for name in names
-                if name != "binder"
+                values[f"{name}_err"] > most * (1 + np.abs(values[name])) for name, most in _ROUGH.items()
             ]
             if count := int(np.any(rough, axis=0).sum()):
-                remarks[
-                    f"next to a critical point, some errors exceed {_ACCURATE:g}: see the _err variables"
-                ] = count
+                remarks["next to a critical point, values have fewer digits: see the _err variables"] = count
         return remarks
 
     def _why_missing(self, name: str) -> str:
@@ -168,12 +171,16 @@ class Exact(BlockStudy):
             return "⟨m²⟩ is below the range of floats"
         return f"the chain's law of m is summed only up to {MAX_CHAIN_LAW:,} spins"
 
-    def seconds(self, points: Points) -> float:
+    def seconds(self, points: Points) -> ArrayLike:
         size = self.size or 0
         if self._large_square:
-            return 1e-3 + 4e-7 * size
-        chain_law = 1.2e-8 * size if self.model.model == "ising_1d" and size <= MAX_CHAIN_LAW else 0
-        return 3 * self._family().seconds() + chain_law + 1e-7
+            return 1.6e-4 + 5e-7 * size
+        seconds = 3 * self._family().seconds() + 1e-7
+        if self._infinite_square:  # the antiferromagnet is critical along a whole line
+            return seconds * np.where(self.model.parameters(points)["J"] < 0, 8, 1)
+        if self.model.model == "ising_1d" and size <= MAX_CHAIN_LAW:
+            return seconds + 1.2e-8 * size
+        return seconds + (2e-6 if size else 0)
 
     def memory(self) -> float:
         size = self.size or 0
