@@ -89,10 +89,8 @@ def test_paths_stay_text_in_scripts(system, tmp_path, monkeypatch):
     home = tmp_path / "é $(touch ran) 'a'; `touch ran` %j #$ -x"
     home.mkdir()
     monkeypatch.chdir(home)
-    python = executable(
-        home / "python",
-        f"#!{sys.executable}\nimport json, os, sys\nprint(json.dumps([os.getcwd(), os.environ['SET'], *sys.argv]))",
-    )
+    report = "import json, os, sys; print(json.dumps([os.getcwd(), os.environ['SET'], *sys.argv]))"
+    python = executable(home / "python", f"#!{sys.executable}\n{report}")
     profile, jobs = (
         load_profile(PROFILE | {"system": system, "python": python, "setup": "export SET=up"}),
         Jobs(home / "s"),

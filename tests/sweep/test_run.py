@@ -71,9 +71,9 @@ def test_process_workers_give_the_same_bits_and_listen_on_loopback(store, refere
 @pytest.fixture
 def client():
     loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback) as cluster:
-        with Client(cluster, set_as_default=False) as client:
-            yield client
+    cluster = LocalCluster(n_workers=1, threads_per_worker=2, processes=False, **loopback)
+    with cluster, Client(cluster, set_as_default=False) as client:
+        yield client
 
 
 def test_an_existing_cluster_is_used_and_left_running(tmp_path, reference, client):

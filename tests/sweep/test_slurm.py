@@ -47,7 +47,7 @@ def store(tmp_path):
 
 
 def test_a_submitted_sweep_outlives_its_workers_and_its_driver(tmp_path, store):
-    workflow = busy_file(tmp_path, sweeps=2_500_000)
+    workflow = busy_file(tmp_path, sweeps=1_000_000)
     first = uqsweep.submit(workflow, store, cluster=PROFILE)
     with pytest.raises(uqsweep.InputError, match="submitted already"):
         uqsweep.submit(workflow, store, cluster=PROFILE)
@@ -60,14 +60,10 @@ def test_a_submitted_sweep_outlives_its_workers_and_its_driver(tmp_path, store):
 
     lost = jobs(store, "worker")
     subprocess.run(["scancel", *lost], check=True)
-    replacements = wait_for(lambda: set(jobs(store, "worker")) - set(lost))
-    # Hold the workers, so that the sweep can't finish before Slurm notices the driver's time limit.
-    subprocess.run(
-        ["scancel", "--full", "--signal=STOP", *wait_for(lambda: len(j := jobs(store, "worker")) == 2 and j)],
-        check=True,
-    )
+    wait_for(lambda: len(set(jobs(store, "worker")) - set(lost)) == 2)
+    # Hold the replacements, so that the sweep can't finish before Slurm notices the driver's time limit.
+    subprocess.run(["scancel", "--full", "--signal=STOP", *jobs(store, "worker")], check=True)
     subprocess.run(["scontrol", "update", f"JobId={first}", "EndTime=now+1"], check=True)
-    assert replacements
 
     wait_for(lambda: state(store)["complete"] and not state(store)["jobs"], 300)
     assert "DUE TO TIME LIMIT" in logs(store)

@@ -82,7 +82,7 @@ def test_the_resolved_workflow_loads_to_itself():
         ({"grid": {"beta": {"start": 0, "stop": 1, "step": 0.3}}}, "nearest stops are 0.9 and 1.2"),
         ({"grid": {"beta": {"start": 0, "stop": 1, "num": 1e12}}}, "past the limit"),
         (
-            {"grid": dict.fromkeys(("beta", "h", "J"), {"start": 0, "stop": 1, "num": 5000})},
+            {"grid": {axis: {"start": 0, "stop": 1, "num": 5000} for axis in ("beta", "h", "J")}},
             "limit of 1e\\+10",
         ),
         ({"studies": {}}, "studies: there are none"),

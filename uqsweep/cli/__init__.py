@@ -12,22 +12,27 @@ from uqsweep.errors import InputError, RunError
 
 
 def main() -> None:
-    """Exit status: 0 done, 1 some work failed, 2 bad input, 130 interrupted."""
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy starts a thread for every core
-    gc.set_threshold(100_000)  # collections would otherwise take a fifth of the time spent on imports
+    gc.set_threshold(100_000)  # imports make many objects and no garbage
+    status = exit_status(sys.argv[1:])
+    gc.freeze()  # spares the collection at exit
+    sys.exit(status)
+
+
+def exit_status(arguments: list[str]) -> int:
+    """Run a command: 0 done, 1 some work failed, 2 bad input, 130 interrupted."""
     try:
-        status = app(exit_on_error=False)
+        status = app(arguments, exit_on_error=False)
         sys.stdout.flush()
     except CycloptsError:
-        status = 2
+        return 2
     except (InputError, RunError) as error:
         print(f"uqsweep: {error}", file=sys.stderr)
-        status = 2 if isinstance(error, InputError) else 1
+        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         print("uqsweep: stopped. A run keeps what it has finished, and resumes from there", file=sys.stderr)
-        status = 130
+        return 130
     except BrokenPipeError:  # a reader such as `head` has had enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 0
-    gc.freeze()  # spares the collection at exit
-    sys.exit(status or 0)
+        return 0
+    return status or 0

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 
 
+class Unreadable(InputError):
+    """A file of a store is damaged, gone or out of reach."""
+
+
 def open_store(store: Location) -> "xr.DataTree":
     """Every study of a store, lazily: values are read when they are used."""
     import xarray as xr
@@ -87,7 +91,7 @@ class Reader:
         except (FileNotFoundError, NotADirectoryError, KeyError):
             return None
         except Exception as error:
-            raise InputError(printable(f"{self.store}: {key} can't be read: {_reason(error)}")) from None
+            raise Unreadable(printable(f"{self.store}: {key} can't be read: {_reason(error)}")) from None
 
     def read_many(self, keys: list[str]) -> list[bytes | None]:
         """Over a network, the requests overlap."""

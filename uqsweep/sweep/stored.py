@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.errors import InputError
 from uqsweep.sweep.arrays import Array, Damaged, Index
 from uqsweep.sweep.format import DONE
-from uqsweep.sweep.reader import Reader
+from uqsweep.sweep.reader import Reader, Unreadable
 
 Indices = Mapping[str, NDArray[np.intp]]  # ascending, by dimension
 
@@ -74,10 +73,10 @@ class StoredStudy:
         except Damaged as damage:
             store = self.reader.store
             if Reader(store).attributes(self.name)["generation"] != self.attrs["generation"]:
-                raise InputError(
+                raise Unreadable(
                     f"{store}: a run grew or replaced {self.name!r} while it was being read; read it again"
                 ) from None
-            raise InputError(
+            raise Unreadable(
                 f"{store}: {damage} is damaged or missing; running the workflow again repairs it"
             ) from None
 

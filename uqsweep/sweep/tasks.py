@@ -1,7 +1,9 @@
 """What runs on a worker."""
 
+import ctypes
 import math
 import pickle
+import platform
 import socket
 import time
 from collections import Counter
@@ -159,7 +161,7 @@ def execute(call: bytes, expected: str | None) -> Any:
             f"the worker on {socket.gethostname()} has uqsweep {fingerprint()}, "
             f"but the run was started with {expected}; install the same on both"
         )
-    _use_one_blas_thread()
+    _prepare_process()
     function, arguments = pickle.loads(call)
     return function(*arguments)
 
@@ -173,6 +175,11 @@ def fingerprint() -> str:
 
 
 @cache
-def _use_one_blas_thread() -> None:
-    """More would oversubscribe the cores, and make the last bits depend on their number."""
+def _prepare_process() -> None:
+    # More threads would oversubscribe the cores, and make the last bits depend on their number.
     threadpool_limits(1)
+    # Dask has glibc hand freed memory back at once, and faulting it in again halves NumPy's speed.
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**27)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,10 +11,10 @@ from dask.utils import format_bytes
 from distributed import Client, Security
 
 from uqsweep.errors import InputError, RunError, unknown
-from uqsweep.sweep.batch.jobs import Jobs
+from uqsweep.sweep.batch.jobs import Job, Jobs
 from uqsweep.sweep.batch.profile import Profile
 from uqsweep.sweep.batch.scripts import worker_script
-from uqsweep.sweep.batch.systems import SYSTEMS
+from uqsweep.sweep.batch.systems import SYSTEMS, job_number
 from uqsweep.sweep.pools import WORKER_BYTES, Pool, own_cluster
 
 SLOWEST_POLL = 20.0  # seconds between questions to the batch system, once a run has settled
@@ -64,70 +63,75 @@ class _Fleet:
         self.profile, self.jobs, self.client, self.note = profile, jobs, client, note
         self.system = SYSTEMS[profile.system]
         self.started = self.next_poll = time.monotonic()
-        self.running_since: dict[str, float] = {}  # of every job that we count on; infinite while it waits
+        # For every job that we count on: since when it has run with no worker connected, or infinity.
+        self.silent_since: dict[str, float] = {}
         self.connected: set[str] = set()  # ever
         self.losses = 0  # since a task last returned
         self.returned = 0
         # Those of an earlier driver can't reach this one.
-        self.released = {job.id for job in jobs.listed(self.system) if job.role == "worker" and job.running}
+        self.released = {job.id for job in self._listed() if job.running}
         self.system.cancel(list(self.released))
 
     def tend(self, backlog: float, returned: int) -> None:
         if self.jobs.stopped_file.exists():
             raise RunError(self.jobs.stopped_file.read_text())
         now = time.monotonic()
-        busy: dict[str, bool] = {}  # by connected job
-        processing = self.client.processing()
-        for address, worker in self.client.scheduler_info(n_workers=-1)["workers"].items():
-            job = re.split(r"\D", str(worker["name"]))[0]
-            busy[job] = busy.get(job, False) or bool(processing.get(address))
-        self.connected |= busy.keys()
         if now < self.next_poll:
             return
         self.next_poll = now + min(max((now - self.started) / 20, 1), SLOWEST_POLL)
         if returned > self.returned:
             self.returned, self.losses = returned, 0
         try:
-            listed = self.jobs.listed(self.system)
+            active = {job.id: job.running for job in self._listed() if job.id not in self.released}
         except RunError as error:  # a busy controller answers next time
             self.note(str(error))
             return
 
-        active = {
-            job.id: job.running for job in listed if job.role == "worker" and job.id not in self.released
-        }
+        busy = self._busy()
+        self.connected |= busy.keys()
         for job, running in active.items():
-            self.running_since[job] = min(self.running_since.get(job, math.inf), now if running else math.inf)
-        for job, since in list(self.running_since.items()):
-            if job not in active or (
-                job not in self.connected and now - since > self.profile.connect_timeout
-            ):
+            silent = running and job not in busy
+            self.silent_since[job] = min(self.silent_since.get(job, now), now) if silent else math.inf
+        for job, since in list(self.silent_since.items()):
+            if job not in active or now - since > self.profile.connect_timeout:
                 self._lose(job, ended=job not in active)
 
         wanted = min(self.profile.jobs, math.ceil(backlog / self.profile.cores))
-        spare = sorted((job for job in self.running_since if not busy.get(job)), key=lambda job: job in busy)
-        self._release(spare[: max(len(self.running_since) - wanted, 0)])
-        self._submit(wanted - len(self.running_since))
+        spare = sorted((job for job in self.silent_since if not busy.get(job)), key=lambda job: job in busy)
+        self._release(spare[: max(len(self.silent_since) - wanted, 0)])
+        self._submit(wanted - len(self.silent_since))
+
+    def _listed(self) -> list[Job]:
+        return [job for job in self.jobs.listed(self.system) if job.role == "worker"]
+
+    def _busy(self) -> dict[str, bool]:
+        """For each connected job, whether any of its workers has a task."""
+        busy: dict[str, bool] = {}
+        processing = self.client.processing()
+        for address, worker in self.client.scheduler_info(n_workers=-1)["workers"].items():
+            job = job_number(str(worker["name"]))
+            busy[job] = busy.get(job, False) or bool(processing.get(address))
+        return busy
 
     def _submit(self, count: int) -> None:
         for _ in range(min(count, 50)):
             try:
                 job = self.system.submit(worker_script(self.profile, self.jobs), self.jobs.logs)
             except RunError:
-                if not self.running_since:
+                if not self.silent_since:
                     raise
                 return  # the site limits a user's jobs; go on with those that it took
-            self.running_since[job] = math.inf
+            self.silent_since[job] = math.inf
 
     def _release(self, jobs: list[str]) -> None:
         self.system.cancel(jobs)
         self.released.update(jobs)
         for job in jobs:
-            del self.running_since[job]
+            del self.silent_since[job]
 
     def _lose(self, job: str, *, ended: bool) -> None:
         if job in self.connected:
-            cause = "ended"
+            cause = "ended" if ended else "lost its connection"
         elif ended:
             cause = "ended before its workers connected; check the profile's setup and python"
         else:

@@ -6,7 +6,6 @@ time, a failed node or a kill, and a driver that ends by its own choice cancels 
 
 import json
 import os
-import re
 import sys
 import time
 from collections.abc import Collection, Iterator
@@ -19,7 +18,7 @@ from uqsweep.sweep.batch.jobs import Jobs
 from uqsweep.sweep.batch.pool import batch_pool, check_fit
 from uqsweep.sweep.batch.profile import Profile, load_profile
 from uqsweep.sweep.batch.scripts import driver_script, worker_script
-from uqsweep.sweep.batch.systems import SYSTEMS
+from uqsweep.sweep.batch.systems import SYSTEMS, job_number
 from uqsweep.sweep.format import JOURNAL, read_journal
 from uqsweep.sweep.pools import Pool
 from uqsweep.sweep.progress import Journal, Screen
@@ -86,7 +85,7 @@ def drive(root: Path) -> int:
         screen.note(f"uqsweep: {error}")
         failed = 1
         jobs.stopped_file.write_text(str(error))
-    jobs.remove(system, ("driver", "worker"), spare=re.split(r"\D", me)[0])
+    jobs.remove(system, ("driver", "worker"), spare=job_number(me))
     jobs.forget()
     return int(failed > 0)
 

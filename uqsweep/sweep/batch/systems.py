@@ -20,7 +20,7 @@ class System(NamedTuple):
     cancel_command: str
     list_command: tuple[str, ...]  # the user's name follows
     columns: tuple[int, int]  # of a job's name and state in that list; its ID comes first
-    running_states: tuple[str, ...]
+    waiting_states: tuple[str, ...]  # in any other, such as suspended, a job counts as running
     ended_states: tuple[str, ...]
     id_variable: str
     after: str  # the directive that holds a job until another has ended, in whatever way
@@ -41,9 +41,8 @@ class System(NamedTuple):
         jobs = []
         name, state = self.columns
         for row in map(str.split, _call([*self.list_command, getpass.getuser()]).splitlines()):
-            found = len(row) > max(self.columns) and re.match(r"\d+", row[0])
-            if found and row[state] not in self.ended_states:
-                jobs.append(Listed(found[0], row[name], row[state] in self.running_states))
+            if len(row) > max(self.columns) and job_number(row[0]) and row[state] not in self.ended_states:
+                jobs.append(Listed(job_number(row[0]), row[name], row[state] not in self.waiting_states))
         return jobs
 
 
@@ -53,7 +52,7 @@ SYSTEMS = {
         "scancel",
         ("squeue", "--all", "--noheader", "--format=%i %j %t", "--user"),
         (1, 2),
-        running_states=("R",),
+        waiting_states=("PD", "CF", "RQ", "RH", "RF", "RD"),
         ended_states=("CG",),
         id_variable="SLURM_JOB_ID",
         after="--dependency=afterany:{}",
@@ -63,7 +62,7 @@ SYSTEMS = {
         "qdel",
         ("qstat", "-u"),
         (3, -2),
-        running_states=("R",),
+        waiting_states=("Q", "H", "W", "T"),
         ended_states=("C", "E", "F"),
         id_variable="PBS_JOBID",
         after="-W depend=afterany:{}",
@@ -73,7 +72,7 @@ SYSTEMS = {
         "bkill",
         ("bjobs", "-noheader", "-o", "jobid job_name stat", "-u"),
         (1, 2),
-        running_states=("RUN",),
+        waiting_states=("PEND", "PSUSP", "PROV"),
         ended_states=("DONE", "EXIT"),
         id_variable="LSB_JOBID",
         after='-w "ended({})"',
@@ -83,12 +82,17 @@ SYSTEMS = {
         "qdel",
         ("qstat", "-u"),
         (2, 4),
-        running_states=("r", "t", "Rr"),
+        waiting_states=("qw", "hqw", "hRwq", "Rq"),
         ended_states=("dr", "dt"),
         id_variable="JOB_ID",
         after="-hold_jid {}",
     ),
 }
+
+
+def job_number(text: str) -> str:
+    """The ID without what follows it, such as a PBS server's name or a worker's number."""
+    return re.split(r"\D", text)[0]
 
 
 def _call(command: list[str], text: str = "", directory: Path | None = None) -> str:
