@@ -9,7 +9,8 @@ import uqsweep
 from uqsweep.analysis.selection import Selection
 from uqsweep.analysis.sources import Results
 from uqsweep.analysis.view import View
-from uqsweep.plots import Request, charts
+from uqsweep.plots.charts import Request
+from uqsweep.plots.dynamics import charts
 
 STUDY = """
 [studies.chain]
@@ -74,3 +75,13 @@ def test_figures_draw_the_stored_values(store):
 def test_one_point_at_coexistence_is_written(store, tmp_path):
     paths = uqsweep.plot(store, "chain", temperature=0.5, h=0, size=12, out=tmp_path, format="svg")
     assert [path.stem for path in paths] == ["chain_autocorrelation", "chain_tails", "chain_paths"]
+
+
+def test_any_variable_is_drawn_along_an_inner_axis_or_the_grid(store):
+    stored = xr.open_zarr(store, group="chain").sel(size=40, h=0.05, J=1).iota
+    fixed = {"vars": "iota", "size": 40, "h": 0.05}
+    inner = uqsweep.plot(store, "chain", temperature=1, **fixed, ax=Figure().subplots())
+    np.testing.assert_equal(np.asarray(inner.lines[0].get_ydata()), stored.sel(temperature=1).values)
+    grid = uqsweep.plot(store, "chain", x="temperature", delta=0.2, **fixed, ax=Figure().subplots())
+    np.testing.assert_equal(grid.lines[0].get_ydata(), stored.sel(delta=0.2).values)
+    assert "lag" not in grid.get_title()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,8 @@ from uqsweep.analysis.view import View
 from uqsweep.errors import InputError
 from uqsweep.plots import style
 from uqsweep.plots.charts import Chart, Request
+from uqsweep.plots.curves import spans_decades
+from uqsweep.plots.observables import variable_charts
 
 if TYPE_CHECKING:
     from xarray import Dataset
@@ -23,11 +26,27 @@ LIMIT: dict[str, Any] = {"color": style.BLACK, "linestyle": "--", "linewidth": 1
 
 def charts(request: Request) -> Iterator[Chart]:
     if request.overlays:
-        raise InputError("the figures of a dynamics study take no overlay")
-    points = _points(request.view)
-    if not points:
+        raise InputError("the figures of a dynamics study take no overlay", "overlay")
+    view = request.view
+    if not request.variables and not request.x:
+        yield from _default_charts(view)
         return
-    if points[0].sizes["size"] > 1:
+    for name in request.variables or _VARIABLES_ALONG.get(request.x or "", ("spectral_gap", "variance")):
+        inner = [dim for dim in view.fields[name].dims if dim not in view.dims()]
+        if name.endswith("_err") and name.removesuffix("_err") in request.variables:
+            continue
+        if inner and request.x in (None, inner[-1]):
+            if points := [point for point in _points(view) if point[name].notnull().any()]:
+                yield _side_by_side(name, _PANELS.get(name, partial(_along, name, inner[-1])), points)
+        else:
+            own = replace(view, indices={dim: view.indices[dim] for dim in view.dims([name])})
+            yield from variable_charts(Request(own, request.x, (name,)))
+
+
+def _default_charts(view: View) -> Iterator[Chart]:
+    if not (points := _points(view)):
+        return
+    if view.sizes["size"] > 1:
         if single := [point for point in points if not _has_second_well(point)]:
             yield Chart("convergence", partial(_convergence, single), 3)
         if double := [point for point in points if _has_second_well(point)]:
@@ -37,6 +56,10 @@ def charts(request: Request) -> Iterator[Chart]:
     yield _side_by_side("tails", _tails, points)
     if simulated := [point for point in points if point.path.notnull().any()]:
         yield _side_by_side("paths", _paths, simulated)
+    # A long axis is wasted on six points.
+    longest = max((dim for dim in view.dims() if dim != "size"), key=view.sizes.__getitem__)
+    if view.sizes[longest] > MOST_POINTS:
+        yield from charts(Request(view, longest, ("spectral_gap", "variance")))
 
 
 def _points(view: View) -> list["Dataset"]:
@@ -201,5 +224,28 @@ def _paths(point: "Dataset", ax: Axes) -> None:
     )
 
 
+def _along(name: str, axis: str, point: "Dataset", ax: Axes) -> None:
+    for (one, look), marker in zip(_sizes(point), style.MARKERS, strict=False):
+        ax.plot(one[axis], one[name], marker=marker, markersize=3, **look)
+    ax.set(xlabel=point[axis].attrs["long_name"], ylabel=point[name].attrs["long_name"])
+    if spans_decades(point[name].values.ravel()):
+        ax.set_yscale("log", nonpositive="mask")
+    style.legend(ax)
+
+
 def _time_unit(one: "Dataset") -> str:
     return r"($\sqrt{n}$ sweeps)" if one.sweeps_per_unit_time > 1 else "(sweeps)"
+
+
+_PANELS: dict[str, Callable[["Dataset", Axes], None]] = {
+    "autocorrelation": _autocorrelation,
+    "exact_autocorrelation": _autocorrelation,
+    "exact_tail": _tails,
+    "path": _paths,
+}
+_VARIABLES_ALONG = {
+    "lag": ("exact_autocorrelation",),
+    "threshold": ("exact_tail",),
+    "delta": ("log_outside_window", "iota", "drift_error", "diffusion_error"),
+    "time": ("path",),
+}

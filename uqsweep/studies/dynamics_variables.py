@@ -5,7 +5,7 @@ from uqsweep.studies.base import Variable
 INNER_AXES = {
     "lag": "lag, in units of sweeps_per_unit_time",
     "threshold": "threshold t of the tail",
-    "delta": "exponent δ of the window |η| ≤ n^δ",
+    "delta": "exponent δ of the window",
     "time": "time along a path, in units of sweeps_per_unit_time",
 }
 
@@ -41,7 +41,11 @@ VARIABLES = {
     ),
     **_with_logarithm("tail_bound", _along("threshold", "bound on the tail", "2 exp(−t²/(4 + 4β|J|))")),
     **_with_logarithm("outside_window", _along("delta", "mass outside the window", "P(|η| > n^δ)")),
-    "iota": _along("delta", "ι", "the least (m − tanh(β(Jm + h)))/(m − m0) over the window's states"),
+    "iota": _along(
+        "delta",
+        "least restoring slope ι",
+        "the least (m − tanh(β(Jm + h)))/(m − m0) over the window's states",
+    ),
     "limit_iota": Variable("limit of ι", "1 − βJ(1 − m0²)"),
     "drift_error": _along("delta", "largest drift error", "|drift of η − that of the limit| in the window"),
     "diffusion_error": _along(
