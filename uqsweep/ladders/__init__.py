@@ -1,0 +1,1 @@
+"""Bounds from simulation: thermodynamic integration over ladders of runs, with its errors."""

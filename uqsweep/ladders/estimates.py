@@ -1,0 +1,52 @@
+"""Estimates that remember where their errors come from, so that shared runs stay correlated."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from uqsweep.models.base import Floats
+
+
+class Estimate:
+    """A number or an array, to first order in independent sources of error.
+
+    Each of `parts` has the value's shape and one more axis: the responses to that source's unit noises.
+    """
+
+    __array_ufunc__ = None
+
+    def __init__(self, value: ArrayLike, parts: Mapping[Hashable, Floats] | None = None) -> None:
+        self.value: Any = np.asarray(value, float)[()]
+        self.parts = parts or {}
+
+    @property
+    def error(self) -> Any:
+        """One standard error."""
+        return np.sqrt(sum(self.variances().values(), np.zeros_like(self.value)))
+
+    def variances(self) -> dict[Hashable, Any]:
+        return {source: (part * part).sum(axis=-1) for source, part in self.parts.items()}
+
+    def clipped(self, low: float, high: float = np.inf) -> "Estimate":
+        return Estimate(np.clip(self.value, low, high), self.parts)
+
+    def __add__(self, other: "Estimate | float") -> "Estimate":
+        if not isinstance(other, Estimate):
+            return Estimate(self.value + other, self.parts)
+        parts = dict(self.parts)
+        for source, part in other.parts.items():
+            parts[source] = parts[source] + part if source in parts else part
+        return Estimate(self.value + other.value, parts)
+
+    def __mul__(self, factor: "Estimate | float | Floats") -> "Estimate":
+        if isinstance(factor, Estimate):
+            return self * factor.value + Estimate(0, factor.parts) * self.value
+        column = np.asarray(factor)[..., None]
+        return Estimate(self.value * factor, {source: part * column for source, part in self.parts.items()})
+
+    __rmul__ = __mul__
+
+    def __sub__(self, other: "Estimate | float") -> "Estimate":
+        return self + -1.0 * other
