@@ -65,7 +65,7 @@ class Results:
         elif not hasattr(origin, "data_vars"):
             raise InputError(f"expected a store's path or URL, a Dataset or a DataTree, not {type(origin)}")
         else:
-            self.attrs = dict(origin.attrs)
+            self.attrs = {str(key): each for key, each in origin.attrs.items()}
             self.stem = self.attrs.get("name", "")
             own = getattr(origin, "name", None) or origin.attrs.get("kind", "")
             nodes = getattr(origin, "children", None) or {own: origin}

@@ -67,9 +67,20 @@ def render(chart: Chart, format: str) -> bytes:
     with rc_context(style.RC):
         figure = Figure((width * columns, height * rows), layout="constrained")
         chart.draw(*(figure.add_subplot(rows, columns, i + 1) for i in range(chart.panels)))
+        _make_room_for_legends(figure)
         image = io.BytesIO()
         figure.savefig(image, format=format, metadata=FORMATS[format])
     return image.getvalue()
+
+
+def _make_room_for_legends(figure: Figure) -> None:
+    """A legend outside a single panel enlarges the figure, and leaves the panel its size."""
+    if len(figure.axes) == 1 and (legend := (ax := figure.axes[0]).get_legend()):
+        anchor, width, height = legend.get_bbox_to_anchor(), *figure.get_size_inches()
+        if anchor.y1 < ax.bbox.y0:
+            figure.set_size_inches(width, height + legend.get_window_extent().height / figure.dpi)
+        elif anchor.x0 >= ax.bbox.x1:
+            figure.set_size_inches(width + legend.get_window_extent().width / figure.dpi, height)
 
 
 def file_name(text: str) -> str:

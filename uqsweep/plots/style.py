@@ -1,10 +1,13 @@
 """How figures look: colours that colour-blind readers tell apart, and labels as mathematics."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib import colormaps, cycler
+from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.rcsetup import cycler
+from matplotlib.transforms import offset_copy
 
 from uqsweep.text import printable
 
@@ -21,6 +24,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK = COLOURS = (
 GREY = "#666666"
 MARKERS = "osD^vPX<>h"
 DASHES: tuple[Any, ...] = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)), (0, (8, 2)), (0, (2, 2)))
+UNCONVERGED = "not converged"
 PANEL = (4.6, 3.4)  # inches
 
 RC: dict[Any, Any] = {
@@ -59,11 +63,11 @@ SYMBOLS = {
     "n_spins": "N",
     "budget": "r",
     "magnetization": r"\langle m \rangle",
-    "abs_magnetization": r"\langle |m| \rangle",
+    "abs_magnetization": r"\langle \vert m \vert \rangle",
     "bond": r"\langle b \rangle",
     "energy": r"\langle e \rangle",
     "susceptibility": r"\chi",
-    "abs_susceptibility": r"\chi_{|m|}",
+    "abs_susceptibility": r"\chi_\mathrm{abs}",
     "specific_heat": "c",
     "binder": "U_4",
     "pressure": "p",
@@ -81,7 +85,7 @@ SYMBOLS = {
 def literal(text: object) -> str:
     """A user's name for a label: no mathematics, no control characters, and never hidden from a legend."""
     shown = printable(str(text)).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" + shown if shown.startswith("_") else shown
+    return " " + shown if shown.startswith("_") else shown
 
 
 def number(value: float) -> str:
@@ -105,6 +109,11 @@ def axis_label(name: str, long_name: str = "") -> str:
     return f"{words} ${SYMBOLS[name]}$" if name in SYMBOLS else words
 
 
+def length(label: str) -> int:
+    """About how many characters a label shows."""
+    return len(re.sub(r"\\[a-z]+|[${}]", "", label))
+
+
 def colours(count: int) -> Sequence[Any]:
     """One for each of `count` curves: distinct for a few, and a ramp for many."""
     if count <= len(COLOURS):
@@ -112,11 +121,17 @@ def colours(count: int) -> Sequence[Any]:
     return [colormaps["viridis"](0.9 * i / (count - 1)) for i in range(count)]
 
 
-def legend(ax: Axes, *, title: str | None = None) -> None:
-    """Of everything that has a label: inside the panel if it is short, else beside it."""
+def legend(ax: Axes, *, title: str | None = None, below: bool = False) -> None:
+    """Of everything that has a label: inside the panel if it is short, else beside it, or `below` it."""
     handles, labels = ax.get_legend_handles_labels()
-    entries = dict(zip(labels, handles, strict=True))
-    if len(entries) > 7:
-        ax.legend(entries.values(), entries, title=title, loc="center left", bbox_to_anchor=(1, 0.5))
-    elif entries:
-        ax.legend(entries.values(), entries, title=title, loc="best")
+    entries = dict(sorted(zip(labels, handles, strict=True), key=lambda entry: entry[0] == UNCONVERGED))
+    place: dict[str, Any] = {"loc": "best"}
+    if below:
+        under_label = offset_copy(ax.transAxes, ax.figure.figure, y=-30, units="points")
+        longest = max(map(length, entries), default=0)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.47, 0), "bbox_transform": under_label}
+        place |= {"ncols": 3 if longest < 20 else 2 if longest < 42 else 1, "columnspacing": 1.2}
+    elif len(entries) > 7:
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    if entries:
+        ax.legend(entries.values(), entries, title=title, **place)

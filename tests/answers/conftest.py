@@ -1,0 +1,101 @@
+"""One small store with every shape of study, cut into many chunks."""
+
+import shutil
+import sys
+
+import pytest
+
+import uqsweep
+from uqsweep.cli import main
+from uqsweep.sweep import layout
+from uqsweep.sweep.arrays import Array
+from uqsweep.sweep.reader import Reader
+
+CHAIN = {"baseline": "mean_field_1d", "alternative": "ising_1d"}
+SQUARE = {"baseline": "mean_field_2d", "alternative": "ising_2d"}
+COLDER = {"baseline": "ising_1d", "alternative": {"model": "ising_1d", "beta": {"scale": 2}}}
+WORKFLOW = {
+    "title": "Answers \x1b[31m",
+    "studies": {
+        "plane": {
+            "kind": "bounds",
+            "beta": {"start": 0, "stop": 2, "num": 21},
+            "h": {"start": -1, "stop": 1, "num": 11},
+            "pairs": {"chain": CHAIN},
+        },
+        "phases": {
+            "kind": "bounds",
+            "beta": {"start": 0.2, "stop": 0.8, "num": 13},
+            "pairs": {"plus": SQUARE, "minus": SQUARE | {"phase": "-"}},
+        },
+        "odd $ #?%": {
+            "kind": "bounds",
+            "beta": {"start": 0.1, "stop": 1, "num": 10},
+            "h": 0.2,
+            "pairs": {"_$\\frac{$,x": COLDER, '=1+"1"/../x': CHAIN},
+        },
+        "runs": {
+            "kind": "simulate",
+            "model": "ising_2d",
+            "size": [4, 8],
+            "temperature": [1.25, 2.0, 2.5],
+            "sweeps": 2000,
+            "by_size": {"8": {"temperature": [2.0, 2.25], "sweeps": 10}},
+        },
+        "chain": {"kind": "exact", "model": "ising_1d", "beta": [0.4, 1.0, 1.6, 3.0], "h": [0.0, 0.2]},
+        "torus": {
+            "kind": "exact",
+            "model": "ising_2d",
+            "size": 4,
+            "beta": {"start": 0.3, "stop": 0.9, "num": 13},
+        },
+        "budgets": {
+            "kind": "robustness",
+            "model": "ising_1d",
+            "beta": [0.2, 0.4, 0.6],
+            "budget": [0.01, 0.1],
+        },
+        "relaxation": {"kind": "dynamics", "size": [10, 20], "beta": 0.5, "sweeps": 0, "lag": [0.5, 1, 2]},
+    },
+}
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("answers") / "answers.zarr"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "CHUNK_VALUES", 40)
+        uqsweep.run(WORKFLOW, path, workers=1, quiet=True)
+    return path
+
+
+@pytest.fixture
+def copy(store, tmp_path):
+    return shutil.copytree(store, tmp_path / "copy.zarr")
+
+
+@pytest.fixture
+def partial(copy):
+    """In the first chunk of `plane`, β = 0 is pending and β = 0.1 failed. Their old values remain."""
+    array = Array.from_metadata("plane/status", Reader(copy).nodes["plane/status"])
+    status = array.read(copy, (0, 0, 0, 0)).copy()
+    status[:, 0], status[:, 1] = 0, 2
+    (copy / array.key((0, 0, 0, 0))).write_bytes(array.encode(status))
+    return copy
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the command line here, and returns its exit status, output and messages."""
+    for name in ("gc.freeze", "gc.set_threshold", "signal.signal"):
+        monkeypatch.setattr(name, lambda *_: None)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(*words):
+        monkeypatch.setattr(sys, "argv", ["uqsweep", *map(str, words)])
+        monkeypatch.delenv("PYTEST_VERSION", raising=False)
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
