@@ -9,6 +9,8 @@ from contextlib import suppress
 import psutil
 from sweeps import COMMAND, assert_nothing_wrong
 
+import uqsweep
+
 WAYS = ("driver", "worker", "everything", "ctrl-c")
 
 
@@ -22,8 +24,8 @@ def kill_once(workflow, store, complete, way, delay):
             with suppress(subprocess.TimeoutExpired):
                 run.wait(delay)
             hit = run.poll() is None and _strike(run, way)
-            if (store / "zarr.json").exists():
-                assert_nothing_wrong(store, complete)
+            with suppress(uqsweep.InputError):  # there is no store yet, or it grew while it was read
+                assert_nothing_wrong(store, complete, uqsweep.open)
             if way == "worker" and hit:
                 time.sleep(1)
                 way = "ctrl-c"
@@ -34,6 +36,8 @@ def kill_once(workflow, store, complete, way, delay):
                 os.killpg(run.pid, signal.SIGKILL)
     assert run.returncode in (0, 130, -signal.SIGINT, -signal.SIGKILL), errors
     assert "Damaged" not in errors, errors
+    if (store / "zarr.json").exists():
+        assert_nothing_wrong(store, complete)
     return hit
 
 

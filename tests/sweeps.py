@@ -6,6 +6,7 @@ import sys
 import time
 
 import numpy as np
+import xarray as xr
 
 import uqsweep
 
@@ -69,7 +70,7 @@ def command(*arguments, cwd=None, **options):
 
 def assert_same_results(store, other):
     """Bit for bit, in every variable and coordinate."""
-    ours, theirs = uqsweep.open(store), uqsweep.open(other)
+    ours, theirs = plain_xarray(store), plain_xarray(other)
     assert set(ours.children) == set(theirs.children)
     for name, study in ours.children.items():
         assert set(study.variables) == set(theirs[name].variables)
@@ -79,10 +80,14 @@ def assert_same_results(store, other):
             assert a.dtype.kind != "f" or (np.signbit(a) == np.signbit(b)).all(), f"{name}/{key}"
 
 
-def assert_nothing_wrong(store, complete):
+def plain_xarray(store):
+    return xr.open_datatree(store, engine="zarr")
+
+
+def assert_nothing_wrong(store, complete, reader=plain_xarray):
     """Whatever a reader finds is the final value or NaN, and a point that is done has all its values."""
-    truth = uqsweep.open(complete)
-    for name, study in uqsweep.open(store).children.items():
+    truth = plain_xarray(complete)
+    for name, study in reader(store).children.items():
         done = (study["status"] == 1).values
         expected = truth[name].to_dataset().sel({dim: study[dim].values for dim in study.dims})
         for key, variable in study.data_vars.items():

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from uqsweep.errors import InputError, RunError
 
 if TYPE_CHECKING:
+    from uqsweep import toolkit
     from uqsweep.analysis.export import export
     from uqsweep.analysis.query import query
     from uqsweep.analysis.scaling import fss
+    from uqsweep.api import cancel, new, plan, run, status, submit
     from uqsweep.direct import bounds, exact, robustness, simulate
     from uqsweep.plots import plot
     from uqsweep.sweep.reader import open_store as open
-    from uqsweep.api import cancel, new, plan, run, status, submit
 
 # Each is imported on first use, so that the command line starts at once.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "export": "analysis.export:export",
     "fss": "analysis.scaling:fss",
     "plot": "plots:plot",
+    "toolkit": "toolkit",
 }
 
 __all__ = [
@@ -43,6 +45,7 @@ __all__ = [
     "simulate",
     "status",
     "submit",
+    "toolkit",
 ]
 
 

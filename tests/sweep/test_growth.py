@@ -147,4 +147,4 @@ def test_stores_of_released_formats_open_and_resume(archive, store):
     workflow = json.loads(uqsweep.open(archive).load().attrs["workflow"])
     uqsweep.run(workflow, store, quiet=True)
     assert uqsweep.status(store)["complete"]
-    assert_nothing_wrong(archive, store)
+    assert_nothing_wrong(archive, store, uqsweep.open)

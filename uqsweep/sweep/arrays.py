@@ -104,11 +104,11 @@ class Array:
 
     def read(self, root: Path, index: Index) -> NDArray[Any]:
         path = root / self.key(index)
-        return self.decode(index, path.read_bytes() if path.exists() else None)
+        return self.decode(index, np.fromfile(path, np.uint8) if path.exists() else None)
 
-    def decode(self, index: Index, file: bytes | None) -> NDArray[Any]:
+    def decode(self, index: Index, file: Any) -> NDArray[Any]:
         try:
-            data = CRC32C().decode(file or b"")
+            data = CRC32C().decode(b"" if file is None else file)
             data = Zstd().decode(data) if self._compressed else data
             flat = (
                 VLenUTF8().decode(data) if self.dtype == "string" else np.frombuffer(data, self._stored_type)

@@ -20,7 +20,7 @@ THERMAL = ("beta", "temperature")
 GRID_AXES = (*THERMAL, "h", "J", "size")
 LABELS = ("pair", "size")  # the dimensions along which each value has a Study object of its own
 MAX_POINTS = 10**10
-MAX_SIMULATED_POINTS = 10**7
+MAX_SIMULATED_POINTS = 10**6
 MAX_SECTIONS = 10**4
 
 

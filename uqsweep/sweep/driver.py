@@ -21,6 +21,7 @@ from uqsweep.sweep.tasks import execute, fingerprint, reason
 
 SAVE_EVERY = 2.0  # seconds; stretched so that saving takes at most a tenth of the time
 LONGEST_BATCH = 1.0  # seconds of short work in one task
+MOST_TASKS_PER_SECOND = 100  # on a large cluster, batches grow so that the scheduler keeps up
 LONGEST_SLICE = 20.0  # seconds of a running point that a kill can cost
 PATIENCE = 30.0  # seconds without any worker, after which the user is told
 
@@ -54,7 +55,8 @@ class Driver:
     @property
     def _pace(self) -> Pace:
         left = sum(feed.seconds - feed.seconds_done for feed in self.feeds)
-        batch = min(max(left / (4 * max(self.threads, 1)), 0.05), LONGEST_BATCH)
+        longest = max(LONGEST_BATCH, self.threads / MOST_TASKS_PER_SECOND)
+        batch = min(max(left / (4 * max(self.threads, 1)), 0.05), longest)
         # Early slices are short, so that a fresh run shows progress and stops quickly.
         return Pace(batch, min(max((time.monotonic() - self.started) / 2, 2.0), LONGEST_SLICE))
 
@@ -105,7 +107,7 @@ class Driver:
             cause = result if isinstance(result, RunError) else f"a task could not run: {reason(result)}"
             raise RunError(f"{cause}. See {self.pool.logs}" if self.pool.logs else str(cause)) from result
         else:
-            task.deliver(result)
+            task.deliver(pickle.loads(result))
 
     def _keep_house(self) -> None:
         now = time.monotonic()

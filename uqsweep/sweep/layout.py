@@ -135,7 +135,10 @@ class Chunk:
     def load(self, root: Path) -> None:
         self.status = self.status_array.read(root, self.index).copy()
         if (self.status == DONE).any():
-            self.values = {key: array.read(root, self.index).copy() for key, array in self.arrays.items()}
+            self.values = {
+                key: np.require(array.read(root, self.index), requirements="CW")
+                for key, array in self.arrays.items()
+            }
         else:
             self.reset(self.status)
 

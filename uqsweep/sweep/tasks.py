@@ -13,7 +13,7 @@ from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -154,8 +154,8 @@ def advance_jobs(jobs: Sequence[tuple[Job, bytes | None]], seconds: float) -> li
     return reports
 
 
-def execute(call: bytes, expected: str | None) -> Any:
-    """Every Dask task. The call comes pickled, so that Dask need not look into it."""
+def execute(call: bytes, expected: str | None) -> bytes:
+    """Every Dask task. The call and its result travel pickled, so that Dask need not walk through them."""
     if expected and expected != fingerprint():
         raise RunError(
             f"the worker on {socket.gethostname()} has uqsweep {fingerprint()}, "
@@ -163,7 +163,7 @@ def execute(call: bytes, expected: str | None) -> Any:
         )
     _prepare_process()
     function, arguments = pickle.loads(call)
-    return function(*arguments)
+    return pickle.dumps(function(*arguments), protocol=5)
 
 
 @cache
