@@ -6,7 +6,7 @@ import sys
 
 from cyclopts import CycloptsError
 
-from uqsweep.cli import answers, sweeps  # noqa: F401  (each module registers its commands)
+from uqsweep.cli import answers, fss, sweeps  # noqa: F401  (each module registers its commands)
 from uqsweep.cli.app import app
 from uqsweep.errors import InputError, RunError
 
