@@ -37,7 +37,7 @@ def sampled(case, *, force_sampling=True, **settings):
 
 
 def exact(case, **settings):
-    study, point = _split(case, "exact", **settings)
+    study, point = _split({key: case[key] for key in case if key != "precision"}, "exact", **settings)
     values = study.compute({key: np.array([value]) for key, value in point.items()})
     return {name: each.item() for name, each in values.items()}
 

@@ -1,8 +1,9 @@
 """The two ends of a band, with their errors and their conservative limits.
 
-At a fixed c, the objective (Λ(c) + r)/c is linear in the runs, so its standard error σ(c) is known, with every
-correlation between Λ and r. An end is the least objective. It is not linear where r is within its errors of 0 or
-of saturation, so its error is a secant: how far the end moves when the objective moves by three σ(c), over three.
+At a fixed c, the objective (Λ(c) + r)/c is linear in the runs, so its standard error σ(c) is known, with
+every correlation between Λ and r. An end is the least objective. It is not linear where r is within its
+errors of 0 or of saturation, so its error is a secant: a third of how far it moves when the objective moves
+by 3σ(c).
 """
 
 import math
@@ -26,6 +27,7 @@ from uqsweep.models.product import Product
 SECANT = 3.0
 SHIFTS = 4  # the problems that `solved_band` gives its baseline
 SIGNS = (-1, 1)
+_ROUNDING = Estimate(0, {"rounding": np.array([1e-13])})
 _TAIL = 2.0  # a dilute gas of defects dies away within this much more tilt
 
 
@@ -139,7 +141,7 @@ def _end(
 
     ends, best = np.full(len(shifts), -np.inf), []
     for rate in rates:
-        objective = (cumulant + rate) * (1 / c)
+        objective = (cumulant + rate) * (1 / c) + _ROUNDING
         shifted = objective.value + shifts[:, None] * objective.error
         spent = rate.value + shifts * rate.error > 0
         own = np.minimum(np.where(spent, np.maximum(shifted.min(axis=1), unmoved.min()), unmoved), top)
@@ -148,7 +150,7 @@ def _end(
     ends[0] = max(ends[0], unmoved[0])
     *_, objective, columns = max(best, key=lambda each: each[:2])
     column = columns[2 if ends[2] < top else 1]
-    variances = {name: each[column] for name, each in objective.variances().items()}
+    variances = {name: each[column] if each.ndim else each for name, each in objective.variances().items()}
 
     error, rate = _secant(ends), max(rates, key=lambda each: each.value)
     last, entropy = sign * curve.mean(sign * reach).value, curve.divergence(sign * reach).value

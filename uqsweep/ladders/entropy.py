@@ -1,4 +1,4 @@
-"""Relative entropies and means of the sides of a bound: exact where they can be, and otherwise from ladders."""
+"""Relative entropies and means: exact where they can be, and otherwise from ladders."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace

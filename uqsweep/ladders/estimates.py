@@ -12,7 +12,7 @@ from uqsweep.models.base import Floats
 class Estimate:
     """A number or an array, to first order in independent sources of error.
 
-    Each of `parts` has the value's shape and one more axis: the responses to that source's unit noises.
+    Each of `parts` broadcasts to the value's shape and one more axis: the responses to its source's noises.
     """
 
     __array_ufunc__ = None
@@ -26,7 +26,7 @@ class Estimate:
         """One standard error."""
         return np.sqrt(sum(self.variances().values(), np.zeros_like(self.value)))
 
-    def variances(self) -> dict[Hashable, Any]:
+    def variances(self) -> Mapping[Hashable, Any]:
         return {source: (part * part).sum(axis=-1) for source, part in self.parts.items()}
 
     def clipped(self, low: float, high: float = np.inf) -> "Estimate":

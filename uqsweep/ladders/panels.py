@@ -1,8 +1,8 @@
 """The mean of a statistic along a line of couplings, interpolated from three rungs at a time.
 
-Along the line, the mean s is the derivative of the pressure, and the derivative of s is N Var. So a panel's two
-ends and its middle give six numbers, and through them passes one quintic. The cubic through the ends alone must
-predict the middle. What it misses decides whether the panel is halved, and enters every error.
+Along the line, the mean s is the derivative of the pressure, and the derivative of s is N Var. So a panel's
+two ends and its middle give six numbers, and through them passes one quintic. The cubic through the ends
+alone must predict the middle. What it misses decides whether the panel is halved, and enters every error.
 """
 
 from collections.abc import Hashable, Sequence
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from uqsweep.ladders.estimates import Estimate
-from uqsweep.ladders.rungs import source
+from uqsweep.ladders.rungs import Spacing, source
 from uqsweep.ladders.runs import Moments
 from uqsweep.models.base import Floats
 from uqsweep.sampling.system import System
@@ -63,9 +63,9 @@ class Panel:
         self.low, self.high, self.half = low, high, (high - low) / 2
         self.sound = [rung.sound for rung in rungs]
         self.table = np.zeros((6, 17))
-        self.sources: dict[Hashable, slice] = {(line, low, high): slice(16, 17)}
         projection = line.projection() * [[1], [self.half]]
-        runs = [source(line.at(t)) for t in (low, low + self.half, high)]
+        runs = tuple(source(line.at(t)) for t in (low, low + self.half, high))
+        self.sources: dict[Hashable, slice] = {Spacing(runs): slice(16, 17)}
         for row, (run, rung) in enumerate(zip(runs, rungs, strict=True)):
             columns = self.sources.setdefault(run, slice(1 + 5 * row, 6 + 5 * row))
             self.table[row::3, 0], self.table[row::3, columns] = (

@@ -1,8 +1,9 @@
 """The rungs that one point has asked for, and the tasks that wait for them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Generator, Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -42,6 +43,12 @@ def source(system: System) -> System:
     return system._replace(K=system.K + 0.0, B=abs(system.B))
 
 
+class Spacing(NamedTuple):
+    """The source of the error of interpolating between these runs."""
+
+    runs: tuple[System, ...]
+
+
 class Rungs:
     def __init__(self, seed: int, max_sweeps: int | None) -> None:
         self.seed, self.max_sweeps = seed, max_sweeps
@@ -66,7 +73,7 @@ class Rungs:
                 systems = dict.fromkeys(map(source, next(task)))
             except StopIteration as end:
                 return end.value
-            jobs = [Rung(each, self.seed, self._efforts.get(each, 1), self.max_sweeps) for each in systems]
+            jobs = [Rung(each, self.seed, self._effort(each), self.max_sweeps) for each in systems]
             records = yield jobs
             self._moments.update(zip(systems, map(moments_of, records), strict=True))
 
@@ -74,23 +81,34 @@ class Rungs:
         """Repeat some runs with more effort, and say whether any could be.
 
         A demand is an estimate's variance by source, and the factor by which their sum must fall. That is
-        cheapest when each run's length is proportional to its share of the standard error.
+        cheapest when each run's effort is proportional to the error that it would cause at an effort of 1.
         """
         raised: dict[Any, int] = {}
         for variances, factor in demands:
-            errors = {
-                run: math.sqrt(each) for run, each in variances.items() if run in self._moments and each
-            }
-            scale = factor * sum(errors.values()) / (sum(each**2 for each in errors.values()) or 1)
+            shares = self._by_run(variances)
+            errors = {run: math.sqrt(share * self._effort(run)) for run, share in shares.items()}
+            scale = factor * sum(errors.values()) / (sum(shares.values()) or 1)
             for run, error in errors.items():
-                effort = self._efforts.get(run, 1)
-                if scale * error > 1 and effort < MOST_EFFORT and not self._moments[run].exhausted:
-                    effort <<= math.ceil(math.log2(scale * error))
-                    raised[run] = max(raised.get(run, 1), min(effort, MOST_EFFORT))
+                needed = min(scale * error, MOST_EFFORT)
+                if needed > self._effort(run) and not self._moments[run].exhausted:
+                    raised[run] = max(raised.get(run, 1), 2 ** math.ceil(math.log2(needed)))
         if raised:
             self._efforts |= raised
             yield list(raised)
         return bool(raised)
+
+    def _effort(self, run: Hashable) -> int:
+        return self._efforts.get(run, 1)
+
+    def _by_run(self, variances: Mapping[Hashable, float]) -> dict[Hashable, float]:
+        """A spacing's error is judged from its runs, so it shrinks with the noise of the shorter ones."""
+        totals: defaultdict[Hashable, float] = defaultdict(float)
+        for name, variance in variances.items():
+            runs = name.runs if isinstance(name, Spacing) else (name,)
+            weights = {run: 1 / self._effort(run) for run in runs if run in self._moments}
+            for run, weight in weights.items():
+                totals[run] += variance * weight / sum(weights.values())
+        return totals
 
 
 def _free_spins(system: System) -> Moments:

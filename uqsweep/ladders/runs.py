@@ -11,7 +11,7 @@ import numpy as np
 from uqsweep.sampling import chain, stopping
 from uqsweep.sampling.diagnostics import diagnose
 from uqsweep.sampling.moments import HIDDEN, TT, XT, A, T, X
-from uqsweep.sampling.records import Floats, Flaw, Outcome, Record
+from uqsweep.sampling.records import Flaw, Floats, Outcome, Record
 from uqsweep.sampling.system import System
 
 VERSION = 1
@@ -116,4 +116,4 @@ class _RungRun(chain._Run):
         table = np.stack([s[T], s[X], variance, s[XT] - t * s[X] - x * s[T], s[X + 1] - 2 * x * s[X]])
         table[:, 0] += t0, x0, t * t if system.B else a0 * a0, t * x, x * x
         table /= system.n_spins
-        return np.column_stack([table[:, 0], np.linalg.qr(table[:, 1:].T, mode="r").T])
+        return np.column_stack([table[:, 0], np.transpose(np.linalg.qr(table[:, 1:].T, mode="r"))])

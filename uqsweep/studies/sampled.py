@@ -1,8 +1,11 @@
 """The sampled method of the bounds and robustness studies, for models that have no exact solution."""
 
+import hashlib
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -20,8 +23,19 @@ from uqsweep.ladders.laws import Law, solvable
 from uqsweep.ladders.rungs import Rungs, Task, together
 from uqsweep.ladders.runs import Rung
 from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION
-from uqsweep.studies.bands import Band, PairBand, RobustBand, blaming
-from uqsweep.studies.base import Axes, Coordinate, Floats, Point, Points, Recipe, RecordStudy, Variable
+from uqsweep.studies.bands import Band, PairBand, RobustBand
+from uqsweep.studies.base import (
+    Axes,
+    Coordinate,
+    Floats,
+    Point,
+    Points,
+    Recipe,
+    Record,
+    RecordStudy,
+    Variable,
+    follow,
+)
 from uqsweep.studies.settings import Count, Number
 from uqsweep.studies.sides import Side
 
@@ -88,8 +102,8 @@ class SampledBand(Band, RecordStudy):
         return {**super().coordinates(axes), "confidence": confidence}
 
     def describe(self) -> str:
-        how = "sampled" if self._simulated() else "solved exactly"
-        return f"{super().describe()}, {how}" + (f" to ± {self.precision:g}" if self._simulated() else "")
+        how = f"sampled to ± {self.precision:g}" if self._simulated() else "solved exactly"
+        return f"{super().describe()}, {how}"
 
     def check(self, axes: Axes) -> None:
         super().check(axes)
@@ -106,18 +120,18 @@ class SampledBand(Band, RecordStudy):
                 )
                 raise InputError(reason, "observable")
             (coupled,) = statistics - {MAGNETIZATION}
-            with blaming(""):
-                Rung(Law(self.lattice(), 0.0).system(coupled), self.seed).chain.sampler()
+            Rung(Law(self.lattice(), 0.0).system(coupled), self.seed).chain.sampler()
+
+    def _families(self) -> list[frozenset[str]]:
+        """The statistics that each side couples to, with the baseline's tilt."""
+        baseline, *others = (frozenset(models.model(side.model).statistics) for side in self.sides().values())
+        return [baseline | {self.observable}, *others]
 
     def _simulated(self) -> list[frozenset[str]]:
-        """The statistics of each family that needs a sampler."""
-        families = [
-            frozenset([*models.model(side.model).statistics, *[self.observable] * (role == "baseline")])
-            for role, side in self.sides().items()
-        ]
+        """The families that need a sampler."""
         return [
             each
-            for each in families
+            for each in self._families()
             if len(each) > 1 and (self.force_sampling or not solvable(self.lattice(), each))
         ]
 
@@ -133,16 +147,15 @@ class SampledBand(Band, RecordStudy):
     def seconds(self, points: Points) -> Floats:
         """As if no point shared a rung. The ladders are not known before they have run."""
         if not (simulated := self._simulated()):
-            return np.full(len(points["beta"]), 0.005)
-        (coupled,) = simulated[0] - {MAGNETIZATION}
-        tilted = self.sides()["baseline"].built_in.statistics != (MAGNETIZATION,) or self.observable == BOND  # type: ignore[union-attr]
-        rungs = (1 + 0.15 * math.log2(self.lattice().n_spins)) * (9 if tilted else 4)
-        effort = max(1, round((max(3e-4, 0.005 / self.lattice().n_spins ** 0.25) / self.precision) ** 2))
+            return np.full(len(points["beta"]), _Solve.seconds)
+        lattice, (coupled,) = self.lattice(), simulated[0] - {MAGNETIZATION}
+        rungs = (1 + 0.15 * math.log2(lattice.n_spins)) * (14 if self._families()[0] in simulated else 8)
+        effort = max(1, round((max(5e-4, 0.003 / lattice.n_spins**0.25) / self.precision) ** 2))
         seconds = []
         for beta, h, J in zip(*(points[name].tolist() for name in ("beta", "h", "J")), strict=True):
-            system = Law(self.lattice(), beta * h, beta * J).system(coupled)
+            system = Law(lattice, beta * h, beta * J).system(coupled)
             own, typical = (Rung(each, 0, effort).seconds for each in (system, system._replace(B=0.1)))
-            seconds.append(0.02 + 3 * own + rungs * typical)
+            seconds.append(0.01 + 6 * own + rungs * typical)
         return np.array(seconds)
 
     def memory(self) -> float:
@@ -151,7 +164,7 @@ class SampledBand(Band, RecordStudy):
         return 4e6 + 2 * max((rung.chain.sampler().memory for rung in rungs), default=0)
 
     def record_bytes(self) -> float:
-        return 15000 if self._simulated() else 0
+        return 15000 if self._simulated() else 300
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         failed = ~values["converged"].astype(bool)
@@ -165,6 +178,13 @@ class SampledBand(Band, RecordStudy):
         return {message: int(where.sum()) for message, where in counts.items() if where.any()}
 
     def recipe(self, point: Point) -> Recipe:
+        if self._simulated():
+            return (yield from self.climb(point))
+        (record,) = yield [_Solve(self, point)]
+        values = dict(zip(self.variables(), record["values"].tolist(), strict=True))
+        return values | {"converged": True, "rungs": 0}
+
+    def climb(self, point: Point) -> Recipe:
         rungs = Rungs(self.seed, self.max_sweeps)
         return rungs.serve(self._converge(point, rungs))
 
@@ -203,13 +223,34 @@ class SampledBand(Band, RecordStudy):
         }
 
 
+@dataclass(frozen=True)
+class _Solve:
+    """A point that needs no rung. It is a job all the same, since counting states can take long."""
+
+    study: SampledBand
+    point: Point
+    seconds: ClassVar[float] = 0.005
+
+    @cached_property
+    def key(self) -> str:
+        text = self.study.model_dump_json() + repr(sorted(self.point.items()))
+        return f"solved,{hashlib.blake2b(text.encode(), digest_size=16).hexdigest()}"
+
+    def finished(self, record: Record) -> bool:
+        return True
+
+    def advance(self, record: Record | None, seconds: float) -> Record:
+        values = follow(self.study.climb(self.point))
+        return {"values": np.array([values[name] for name in self.study.variables()], float)}
+
+
 def _values(band: ends.Band, estimates: Mapping[str, Estimate]) -> dict[str, Any]:
     rate = estimates["relative_entropy_rate"]
     square, width = 2 * rate * band.variance, float(linearized_width(band.variance.value, rate.value))
     # The root's slope is infinite at 0, so the square's own error sets a floor under the width there.
     spread = Estimate(width, (square * (1 / (2 * max(width, math.sqrt(square.error)) or 1))).parts)
     estimates = {**estimates, "linearized_lower": band.mean - spread, "linearized_upper": band.mean + spread}
-    values = {}
+    values: dict[str, Any] = {}
     for name, each in estimates.items():
         values |= {name: each.value, f"{name}_err": each.error}
     for name, end in (("lower", band.lower), ("upper", band.upper)):

@@ -1,0 +1,138 @@
+"""Are the errors of sampled bounds honest? Compares random points, each with its own seed, with exact values.
+
+python benchmarks/sampled.py [SCALE OF THE POINT COUNTS] [PART OF A ROW'S NAME]
+
+z is (estimate − exact)/error, and its root mean square should be 1. `covered` is the share of points whose
+conservative interval holds the exact band, and `added` the most standard errors that it adds to a side.
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+from sampled_scores import ESTIMATES, covers, exact, pair, sampled, z_score
+
+CRITICAL = 0.44068679350977
+
+
+def question(rng, model, surrogate, *, observables=("magnetization", "bond")):
+    """One of the ways to ask for a band."""
+    options = [
+        pair(surrogate, model),
+        pair(model, surrogate),
+        pair(model, beta={"scale": rng.uniform(0.7, 1.4)}),
+        pair(model, h={"shift": rng.uniform(-0.3, 0.3)}),
+        {"model": model, "within": {str(rng.choice(["J", "beta"])): rng.uniform(0.02, 0.2)}},
+        {"model": model, "budget": 10 ** rng.uniform(-4, -1)},
+    ]
+    return options[rng.integers(len(options))] | {"observable": str(rng.choice(observables))}
+
+
+def field(rng):
+    return rng.choice([0, 1, 1, -1]) * rng.uniform(0.01, 0.3)
+
+
+def square(rng, beta, h, J=1.0):
+    size = int(rng.integers(4, 9))
+    return question(rng, "ising_2d", "mean_field_2d") | {"size": size, "beta": beta, "h": h, "J": J}
+
+
+def chain(rng):
+    place = {"size": 1024, "beta": rng.uniform(0.1, 1.2), "h": field(rng), "J": rng.choice([1, 1, -1])}
+    return question(rng, "ising_1d", "mean_field_1d") | place
+
+
+def curie_weiss(rng):
+    place = {"size": 10**4, "beta": rng.choice([1, *rng.uniform(0.3, 1.6, 3)]), "h": field(rng)}
+    return question(rng, "curie_weiss", "mean_field_1d", observables=["magnetization"]) | place
+
+
+def across_families(rng):
+    sides = [{"model": "ising_2d"}, {"model": "curie_weiss", "J": rng.uniform(1, 3)}]
+    baseline, alternative = sides[:: rng.choice([1, -1])]
+    place = {"size": 6, "beta": rng.uniform(0.1, 0.6), "h": field(rng), "precision": 0.005}
+    return {"pair": {"baseline": baseline, "alternative": alternative}} | place
+
+
+def nearly_equal(rng):
+    change = {str(rng.choice(["beta", "J"])): {"scale": 1 + 10 ** rng.uniform(-4, -2)}}
+    return pair("ising_2d", **change) | {"size": 6, "beta": rng.uniform(0.1, 0.7), "h": field(rng)}
+
+
+def saturating(rng):
+    """Budgets around the one at which the upper bound reaches 1."""
+    case = {"model": "ising_1d", "size": 256, "beta": rng.uniform(0.2, 1), "h": rng.uniform(0, 0.5)}
+    K, B = case["beta"], case["beta"] * case["h"]
+    threshold = np.log(np.cosh(B) + np.sqrt(np.sinh(B) ** 2 + np.exp(-4 * K))) - B
+    return case | {"budget": threshold * (1 + rng.choice([1, -1]) * 10 ** rng.uniform(-3.5, -0.5))}
+
+
+def large(rng):
+    """The tilts stay clear of B = 0 in the ordered phase, where a finite lattice differs by 1/N."""
+    beta, h = (rng.uniform(0.15, 0.33), field(rng)) if rng.random() < 0.5 else (rng.uniform(0.5, 0.6), 0.5)
+    options = [pair("mean_field_2d", "ising_2d"), {"model": "ising_2d", "within": {"J": 0.05}}]
+    return options[rng.integers(2)] | {"size": 128, "beta": beta, "h": h}
+
+
+def large_critical(rng):
+    """Ladders in K that cross the transition, which Kaufman's solution covers at any size."""
+    case = {"model": "ising_2d", "within": {"J": rng.uniform(0.05, 0.4)}, "observable": "bond"}
+    return case | {"size": 64, "beta": rng.choice([CRITICAL, *rng.uniform(0.35, 0.55, 2)])}
+
+
+# By name: the points, how one is drawn, and its exact values.
+ROWS = {
+    "chain, N = 1,024": (200, chain, exact),
+    "Curie-Weiss, N = 10,000": (30, curie_weiss, exact),
+    "square, disordered": (100, lambda rng: square(rng, rng.uniform(0.05, 0.4), field(rng)), exact),
+    "square, critical": (100, lambda rng: square(rng, CRITICAL, 0.0), exact),
+    "square, ordered": (100, lambda rng: square(rng, rng.uniform(0.48, 0.8), field(rng)), exact),
+    "square, J < 0": (60, lambda rng: square(rng, rng.uniform(0.1, 0.6), 5 * field(rng), -1.0), exact),
+    "square and Curie-Weiss": (60, across_families, exact),
+    "r near 0": (60, nearly_equal, exact),
+    "near saturation": (60, saturating, exact),
+    "L = 64, critical bonds": (30, large_critical, lambda case: sampled(case, force_sampling=False)),
+    "L = 128, infinite volume": (60, large, lambda case: exact(case, size=None)),
+}
+
+
+def rms(scores):
+    scores = scores[np.isfinite(scores)]
+    return np.sqrt(np.mean(scores**2)) if scores.size else np.nan
+
+
+def report(name, results, seconds):
+    z = np.array([[z_score(found, truth, each) for each in ESTIMATES] for found, truth in results])
+    ends = [(found, truth, end) for found, truth in results for end in ("lower", "upper")]
+    added = max(abs(f[f"conservative_{end}"] - f[end]) / (f[f"{end}_err"] + 1e-12) for f, _, end in ends)
+    saturated = sum(truth[f"tilt_{end}"] == np.inf for _, truth, end in ends)
+    print(
+        f"{name:25}{len(results):7}{sum(found['converged'] for found, _ in results):10}{saturated:10}",
+        *(f"{rms(z[:, columns]):8.2f}" for columns in (slice(2), 2, 3, 4, 5, slice(6, 8), slice(8, 10))),
+        f"{np.nanmax(np.abs(z[:, :2])):8.1f}{np.mean([covers(*each) for each in results]):8.1%}",
+        f"{added:6.2f}{seconds:7.0f}",
+        flush=True,
+    )
+
+
+def main(scale=1, only=""):
+    columns = ("bounds", "r", "E_P f", "variance", "E_Q f", "tilts", "linear")
+    print(f"{'':25} points converged saturated", *(f"{each:>8}" for each in columns), end="")
+    print("  worst z covered  added  CPU s")
+    everything = []
+    for row, (name, (points, draw, truth)) in enumerate(ROWS.items()):
+        if only in name:
+            start, rng = time.process_time(), np.random.default_rng(row)
+            cases = [draw(rng) for _ in range(round(points * float(scale)))]
+            results = [(sampled(case, seed=10**6 * row + i), truth(case)) for i, case in enumerate(cases)]
+            report(name, results, time.process_time() - start)
+            everything += results
+    report("all", everything, time.process_time())
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
