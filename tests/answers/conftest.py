@@ -1,12 +1,11 @@
 """One small store with every shape of study, cut into many chunks."""
 
 import shutil
-import sys
 
 import pytest
 
 import uqsweep
-from uqsweep.cli import main
+from uqsweep.cli import exit_status
 from uqsweep.sweep import layout
 from uqsweep.sweep.arrays import Array
 from uqsweep.sweep.reader import Reader
@@ -87,15 +86,5 @@ def partial(copy):
 @pytest.fixture
 def command(monkeypatch, capsys):
     """Runs the command line here, and returns its exit status, output and messages."""
-    for name in ("gc.freeze", "gc.set_threshold", "signal.signal"):
-        monkeypatch.setattr(name, lambda *_: None)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["uqsweep", *map(str, words)])
-        monkeypatch.delenv("PYTEST_VERSION", raising=False)
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    return lambda *words: (exit_status(list(map(str, words))), *capsys.readouterr())

@@ -61,6 +61,12 @@ def test_an_overlay_lies_on_the_alternative_whose_beta_is_scaled(store, studies,
     np.testing.assert_allclose(values, [means[np.isclose(grid, each)].item() for each in at])
 
 
+def test_an_overlay_that_meets_only_the_baseline_says_so(store):
+    ax = draw(store, "odd $ #?%", overlay="chain", baseline_model="ising_1d", beta=slice(0.9, 1))
+    ((at, values),), ((_, means),) = points(ax, "exact, baseline"), points(ax, "baseline:")
+    np.testing.assert_allclose([*at, *values], [1, means[-1]])
+
+
 def test_simulated_points_lie_on_the_exact_curve(store):
     ax = draw(store, "runs", overlay="torus", vars="energy")
     ((at, values),), ((grid, exact),) = points(ax, "runs, $L = 4$"), points(ax, "torus")

@@ -37,7 +37,8 @@ class HeldStudy:
         self.coords = {key: each for key, each in fields.items() if key in data.coords}
         self.variables = {key: each for key, each in fields.items() if key not in data.coords}
         self.sizes = {str(dim): length for dim, length in data.sizes.items()}
-        self.chunks = {str(dim): self.sizes[str(dim)] for dim in order}
+        sides = self.sizes | data["status"].encoding.get("preferred_chunks", {})
+        self.chunks = {str(dim): sides[str(dim)] for dim in order}
 
     def labels(self, names: Collection[str]) -> dict[str, NDArray[Any]]:
         return {name: self.data.variables[name].values for name in names}

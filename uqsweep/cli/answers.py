@@ -73,7 +73,7 @@ def export(
     where: Where = None,
     vars: Variables = None,
     overwrite: bool = False,
-) -> None:
+) -> int:
     """Write every study to one NetCDF file, or one study to NetCDF, CSV or JSON.
 
     Args:
@@ -84,9 +84,14 @@ def export(
     from uqsweep.analysis.export import export
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the partial file is removed
-    with _plain_messages():
-        path = export(store, file, study, *selection, where=where or (), vars=vars, overwrite=overwrite)
+    try:
+        with _plain_messages():
+            path = export(store, file, study, *selection, where=where or (), vars=vars, overwrite=overwrite)
+    except KeyboardInterrupt:
+        print(printable(f"uqsweep: stopped; {file} was not written"), file=sys.stderr)
+        return 130
     print(printable(str(path)))
+    return 0
 
 
 @app.command(sort_key=9)

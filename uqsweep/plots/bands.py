@@ -80,7 +80,7 @@ def _band_charts(request: Request, words: Sequence[str]) -> Iterator[Chart]:
         if not request.variables and not request.overlays and (compared := inequalities.stored(view)):
             curve = Curve(lines[0], x, inequalities.variables(view, compared))
             if curve.has("upper"):
-                title = _title([lines[0]], [x], [*named, _models(lines[0]), *progress([curve])])
+                title = labels.title([lines[0]], [x], [*named, labels.models(lines[0]), *progress([curve])])
                 draw = partial(inequalities.draw, curve, x, compared, title)
                 yield Chart("_".join([*words, "inequalities", *place]), draw)
         curves = [Curve(line, x, names) for line in lines]
@@ -114,7 +114,12 @@ def _draw_band(
     _draw_estimates(ax, curves)
     ax.set_ylabel(labels.observable(view))
     views = [view, *(guest.curve.view for guest in inside)]
-    ax.set_title(_title(views, [x], [*named, *progress(curves)]))
+    unnamed = (
+        []
+        if all(name in curves[0].values for name in MEANS if name in view.fields)
+        else [labels.models(curves[0].view)]
+    )
+    ax.set_title(labels.title(views, [x], [*named, *unnamed, *progress(curves)]))
     style.legend(ax, below=True)
 
 
@@ -155,7 +160,7 @@ def _draw_means(ax: Axes, curve: Curve, colour: str) -> None:
     }
     for role, look in looks.items():
         if curve.has(f"{role}_mean"):
-            own = labels.own_values(curve.view, role, _changed(curve.view))
+            own = labels.own_values(curve.view, role, labels.departures(curve.view))
             label = ", ".join([f"{role}: {labels.model(curve.view, role)}", *own])
             curve.draw(ax, f"{role}_mean", look | {"label": label})
 
@@ -177,7 +182,7 @@ def _map_charts(request: Request, x: str, y: str, words: Sequence[str]) -> Itera
     middle = MEANS["alternative_mean" in view.fields]
     for place, part in slices(view, along(view, x), y):
         plane = Map(part, x, y, request.variables or ("lower", middle, "upper"))
-        title = _title([part], [x, y], [_models(part), *progress([plane])])
+        title = labels.title([part], [x, y], [labels.models(part), *progress([plane])])
         if request.variables:
             for name in filter(plane.has, request.variables):
                 yield Chart(
@@ -201,28 +206,3 @@ def _draw_maps(plane: Map, names: Sequence[str], title: str, *axes: Axes) -> Non
         words = style.literal(plane.view.fields[name].attrs.get("long_name", name))
         plane.draw(ax, plane[name], f"{labels.observable(plane.view, short=True)}, {words}", scale=scale)
     axes[len(axes) // 2].set_title(title)
-
-
-def _changed(view: View) -> list[str]:
-    return labels.departures(view, ("baseline", "alternative"))
-
-
-def _models(view: View) -> str:
-    changed = _changed(view)
-    sides = []
-    for role in ("alternative", "baseline"):
-        if name := labels.model(view, role):
-            own = ", ".join(labels.own_values(view, role, changed))
-            sides.append(f"{name} ({own})" if own else name)
-    return " from ".join(sides)
-
-
-def _title(views: Sequence[View], axes: Sequence[str], first: Sequence[str]) -> str:
-    """At h = 0 and infinite volume, the phase matters."""
-    view = views[0]
-    phases = {
-        value(pair, f"{role}_phase") for pair in each(view, "pair") for role in ("baseline", "alternative")
-    }
-    if "-" in phases and "size" not in view.sizes:
-        first = [*first, "phases $+$ and $-$" if "+" in phases else "phase $-$"]
-    return labels.title(views, axes, first=first, omit=_changed(view))

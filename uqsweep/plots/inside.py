@@ -60,8 +60,8 @@ def _means(overlay: View, panel: View, x: str) -> Iterator[Guest]:
         f"${sign}{style.SYMBOLS.get(name, '')}$",
         "simulated" if "converged" in match.fields else "exact",
     ]
-    words += [] if same and role == sides[0] else [labels.model(match)]
-    words += labels.own_values(line, role, labels.departures(line, sides)) if role != sides[0] else []
+    words += [labels.model(match)] if not same else [role] if role != sides[0] else []
+    words += labels.own_values(line, role, labels.departures(line)) if role != sides[0] else []
     for part in overlays.by_size(match, x):
         curve = overlays.placed(part, line, x, [name], role)
         label = ", ".join([*words, *([labels.setting(part, "size")] if value(part, "size") else [])])

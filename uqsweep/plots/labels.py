@@ -7,9 +7,10 @@ import numpy as np
 
 from uqsweep.analysis.view import View
 from uqsweep.plots import style
-from uqsweep.plots.slicing import along, value
+from uqsweep.plots.slicing import along, each, value
 
 PARAMETERS = ("beta", "h", "J")
+ROLES = ("model", "alternative", "baseline")
 MODELS = {"curie_weiss": "Curie–Weiss"} | {
     f"{name}_{d}d": f"{d}-d {words}"
     for name, words in (
@@ -51,9 +52,19 @@ def setting(view: View, name: str) -> str:
     return style.equation(_counted(view, name), value(view, name))
 
 
-def model(view: View, role: str = "") -> str:
-    name = value(view, f"{role}_model" if role else "model", "")
+def model(view: View, role: str = "model") -> str:
+    name = value(view, role if role == "model" else f"{role}_model", "")
     return MODELS.get(name) or style.literal(name)
+
+
+def models(view: View) -> str:
+    """The model, or the alternative and its baseline, with any parameters of their own."""
+    sides = []
+    for role in ROLES:
+        if name := model(view, role):
+            own = ", ".join(own_values(view, role, departures(view)))
+            sides.append(f"{name} ({own})" if own else name)
+    return " from ".join(sides)
 
 
 def parameter(view: View, name: str, role: str = "model") -> str:
@@ -61,12 +72,12 @@ def parameter(view: View, name: str, role: str = "model") -> str:
     return f"{role}_{name}" if f"{role}_{name}" in view.source.coords else name
 
 
-def departures(view: View, roles: Sequence[str] = ("model",)) -> list[str]:
-    """The parameters in which one of these models differs from the grid."""
+def departures(view: View) -> list[str]:
+    """The parameters in which one of the view's models differs from the grid."""
     return [
         name
         for name in PARAMETERS
-        if any((view.labels(parameter(view, name, role)) != view.labels(name)).any() for role in roles)
+        if any((view.labels(parameter(view, name, role)) != view.labels(name)).any() for role in ROLES)
     ]
 
 
@@ -86,11 +97,17 @@ def own_values(view: View, role: str, names: Sequence[str]) -> list[str]:
     return found
 
 
-def title(
-    views: Sequence[View], axes: Collection[str], *, first: Sequence[str] = (), omit: Collection[str] = ()
-) -> str:
-    """The parameters that a panel holds fixed. Below them stands the closure of any mean field."""
+def title(views: Sequence[View], axes: Collection[str], first: Sequence[str], *, sized: bool = True) -> str:
+    """The parameters that a panel's models share. Below them stands the closure of any mean field."""
     view = views[0]
+    phases = {
+        value(pair, key)
+        for pair in each(view, "pair")
+        for key in ("phase", "baseline_phase", "alternative_phase")
+    }
+    if "-" in phases and "size" not in view.sizes:
+        first = [*first, "phases $+$ and $-$" if "+" in phases else "phase $-$"]
+    omit = [*departures(view), *["size"] * (not sized)]
     hidden = {along(view, name) for name in axes} | {*omit, *["temperature"] * ("beta" in omit), "pair"}
     fixed = [setting(view, dim) for dim, length in view.sizes.items() if length == 1 and dim not in hidden]
     names = ("closure", "baseline_closure", "alternative_closure")
@@ -98,7 +115,7 @@ def title(
     lines = [",  ".join([*first, *fixed])]
     if style.length(lines[0]) > 58:
         lines = [",  ".join(first), ",  ".join(fixed)]
-    return "\n".join(filter(None, [*lines, *(_closure(each) for each in closures if each != "none")]))
+    return "\n".join(filter(None, [*lines, *(_closure(text) for text in closures if text != "none")]))
 
 
 def _closure(text: str) -> str:

@@ -106,15 +106,6 @@ def _label(line: View, host: View, series: str | None, *, overlaid: bool) -> str
     return ", ".join(words) or None
 
 
-def _title(views: Sequence[View], axes: Sequence[str], notes: Sequence[str]) -> str:
-    view = views[0]
-    changed = labels.departures(view)
-    name = labels.model(view) or style.literal(value(view, "pair", "")) or labels.model(view, "baseline")
-    first = [*filter(None, [name]), *notes, *labels.own_values(view, "model", changed)]
-    overlaid = any(each.source is not view.source for each in views)  # then the legend gives the sizes
-    return labels.title(views, axes, first=first, omit=[*changed, *["size"] * overlaid])
-
-
 def _draw_curves(view: View, x: str, name: str, traces: Sequence[Trace], ax: Axes) -> None:
     curves = [curve for curve, _ in traces]
     overlaid = any(curve.view.source is not view.source for curve in curves)
@@ -126,10 +117,13 @@ def _draw_curves(view: View, x: str, name: str, traces: Sequence[Trace], ax: Axe
     if spans_decades(values) or powers:
         ax.set_yscale("log", nonpositive="mask")
     ax.set_ylabel(labels.quantity(view, name))
-    ax.set_title(_title([view, *(curve.view for curve in curves)], [x], progress(curves)))
+    first = [labels.models(view), *progress(curves)]
+    ax.set_title(labels.title([view, *(curve.view for curve in curves)], [x], first, sized=not overlaid))
     style.legend(ax, below=overlaid)
 
 
 def _draw_map(plane: Map, name: str, ax: Axes) -> None:
     plane.draw(ax, plane[name], labels.quantity(plane.view, name))
-    ax.set_title(_title([plane.view], [plane.x, plane.y], progress([plane])))
+    ax.set_title(
+        labels.title([plane.view], [plane.x, plane.y], [labels.models(plane.view), *progress([plane])])
+    )

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from uqsweep.analysis.view import View
 from uqsweep.errors import InputError
 from uqsweep.plots.curves import Curve
-from uqsweep.plots.labels import PARAMETERS, parameter
+from uqsweep.plots.labels import PARAMETERS, ROLES, parameter
 from uqsweep.plots.slicing import along, each
 
 TOLERANCE = 1e-9  # β from a temperature, or a scaled parameter, is rounded
@@ -85,7 +85,7 @@ def by_size(overlay: View, x: str) -> Sequence[View]:
 
 
 def _forms(view: View, name: str) -> set[str]:
-    return {name, *(parameter(view, name, role) for role in ("model", "baseline", "alternative"))}
+    return {name, *(parameter(view, name, role) for role in ROLES)}
 
 
 def _between(values: NDArray[Any], ends: NDArray[Any]) -> NDArray[np.bool_]:

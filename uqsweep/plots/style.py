@@ -63,7 +63,7 @@ SYMBOLS = {
     "n_spins": "N",
     "budget": "r",
     "magnetization": r"\langle m \rangle",
-    "abs_magnetization": r"\langle \vert m \vert \rangle",
+    "abs_magnetization": r"\langle\!\mid\! m \!\mid\!\rangle",
     "bond": r"\langle b \rangle",
     "energy": r"\langle e \rangle",
     "susceptibility": r"\chi",
