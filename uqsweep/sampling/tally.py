@@ -75,4 +75,13 @@ class Tally:
         a, bonds = int(centre[0]), int(centre[1]) if dimension else 0
         lower = a - 2 * flipped if a >= 2 * flipped else min(a + 2 * flipped, self.system.n_spins)
         pair = np.array([[[a, lower]], [[bonds, bonds - (4 if bonds > 0 else -4) * dimension]]])
-        return 2 * duration * jackknife.replacement(centre, pair[0], pair[1], *self._model)
+        weight = min(2 * duration, self._most_excited() if K > 0 and a == self.system.n_spins else math.inf)
+        return weight * jackknife.replacement(centre, pair[0], pair[1], *self._model)
+
+    def _most_excited(self) -> float:
+        """A generous bound on the expected number of samples above a cold ferromagnet's ground state."""
+        dimension, _, K, B = self.system
+        N = self.system.n_spins
+        cost = 2 * abs(B) + (4 * dimension * K if dimension else 2 * K * (1 - 1 / N))
+        places = N * N if dimension == 1 else N
+        return max(10 * self.sweeps * self.replicas * places * math.exp(-cost), 1e-6)
