@@ -66,9 +66,8 @@ def _points(view: View) -> list["Dataset"]:
     """Finished points of (β, h, J), each over all sizes. Of too many, a few from every regime."""
     dims = [dim for dim in view.dims() if dim != "size"]
     summary = view.load(["m0", "ou_rate", "barrier"]).transpose("size", *dims, ...)
-    done, smooth, double = (
-        summary[name].notnull().any("size").values for name in ("m0", "ou_rate", "barrier")
-    )
+    known = summary[["m0", "ou_rate", "barrier"]].notnull().any(set(summary.dims) - set(dims))
+    done, smooth, double = (each.values for each in known.data_vars.values())
     regimes = [np.flatnonzero(done & (smooth == a) & (double == b)) for a in (0, 1) for b in (0, 1)]
     chosen: list[int] = []
     for left, places in enumerate(sorted(regimes, key=len)):
