@@ -39,3 +39,14 @@ def test_within_is_the_envelope_of_every_model_in_the_interval(model, options, p
     np.testing.assert_allclose(band.upper, np.max([each.upper for each in members], axis=0), atol=1e-9)
     np.testing.assert_allclose(band.lower, np.min([each.lower for each in members], axis=0), atol=1e-9)
     assert band[f"within_{parameter}"] == 0.1
+
+
+def test_phase_goes_to_the_model():
+    band = uqsweep.robustness("mean_field_2d", phase="-", beta=1, budget=1e-3)
+    assert band.baseline_phase == "-"
+    assert band.upper < -0.9
+
+
+def test_within_must_name_its_parameter():
+    with pytest.raises(uqsweep.InputError, match="within: name the uncertain parameter"):
+        uqsweep.robustness("ising_1d", beta=1, within=0.1)

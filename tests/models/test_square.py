@@ -112,11 +112,16 @@ def test_cold_susceptibility_keeps_its_digits():
     )
 
 
-@pytest.mark.parametrize("K", [CRITICAL - 0.005, CRITICAL + 0.005, 0.005 - CRITICAL, -0.005 - CRITICAL])
-def test_the_critical_series_meets_the_corner_matrices(K):
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("distance", [-0.02, -0.01, -0.005, 0.005, 0.01, 0.02])
+def test_the_critical_series_meets_the_corner_matrices(sign, distance, monkeypatch):
+    """Past the series' own range too, where the corner matrices resolve its error."""
+    monkeypatch.setattr("uqsweep.models.square_onsager._SERIES_END", 0.1)
+    K = sign * (CRITICAL + distance)
     variance, error = ZeroField(np.array([K])).near_critical_variance()
     solution = square_corners.solve(0, K, "derivatives", (1, 0))
-    assert abs(variance[0] - solution.values[3]) < error[0] + solution.errors[3] < 1e-6 * variance[0]
+    assert abs(variance[0] - solution.values[3]) < error[0] + solution.errors[3]
+    assert error[0] < (1e-5 if abs(distance) > 0.005 else 1e-7)
 
 
 @pytest.mark.parametrize("distance", [0, 1e-4, -1e-3, 0.02])

@@ -134,6 +134,13 @@ def test_the_critical_square_lattice():
     assert 1e-8 < values.magnetization_err[1] < 1e-2
 
 
+def test_curie_weiss_is_critical_where_the_temperature_equals_J():
+    assert 49 * (1 / 49) != 1
+    rounded, unit = (uqsweep.exact("curie_weiss", temperature=J, J=J) for J in (49, 1))
+    for name in ("binder", "specific_heat", "susceptibility"):
+        assert rounded[name].item() == unit[name].item() > 0
+
+
 def test_a_users_model(tmp_path, monkeypatch):
     (tmp_path / "free_spins.py").write_text(USER_MODELS)
     monkeypatch.syspath_prepend(tmp_path)

@@ -189,6 +189,7 @@ def test_a_family_with_one_parameter():
         (lambda: toolkit.discrete_bound([1, 2], baseline=[1], budget=1), "observable: expected the shape"),
         (lambda: toolkit.discrete_bound([1], baseline=[1]), "either an alternative or a budget"),
         (lambda: toolkit.discrete_bound([1], baseline=[1], budget=-1), "not negative"),
+        (lambda: toolkit.discrete_bound([1], baseline=[1], budget="1"), "budget: expected .* real numbers"),
         (lambda: toolkit.classical_bounds([1], baseline=[1], alternative=[1], order=2), "up to 1"),
         (lambda: toolkit.cumulant_bound(math.exp, budget=1), "0 at 0"),
         (lambda: toolkit.cumulant_bound(lambda c: -c * c, budget=1), "not convex"),

@@ -55,6 +55,11 @@ def test_rates_are_the_increments_of_path_divergences():
     assert toolkit.renyi_rate(P, P, order=3) == toolkit.relative_entropy_rate(P, P) == 0
 
 
+@pytest.mark.parametrize("offset", [-1e-7, -1e-16, 3e-16, 1e-12, 1e-7])
+def test_the_renyi_rate_is_continuous_at_order_one(offset):
+    assert toolkit.renyi_rate(Q, P, order=1 + offset) == approx(toolkit.relative_entropy_rate(Q, P), abs=1e-7)
+
+
 def test_the_variance_is_centred():
     assert toolkit.asymptotic_variance([0, 1], P) == approx(0.75)
     assert toolkit.asymptotic_variance([0, 1], [[0, 1], [1, 0]]) == approx(0, abs=1e-15)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from uqsweep.models.base import Floats
+from uqsweep.models.finite_sums import curie_weiss_logs
 
 
 def log_sum(logs: Floats) -> float:
@@ -37,22 +37,15 @@ class Chain:
 
     @cached_property
     def up(self) -> Floats:
-        return np.arange(self.n, -1, -1) * np.exp(self.log_accept_up)
+        return np.arange(self.n, -1, -1, dtype=float) * np.exp(self.log_accept_up)
 
     @cached_property
     def down(self) -> Floats:
-        return np.arange(self.n + 1) * np.exp(self.log_accept_down)
+        return np.arange(self.n + 1, dtype=float) * np.exp(self.log_accept_down)
 
     @cached_property
     def log_law(self) -> Floats:
-        from scipy.special import gammaln
-
-        log_factorials = gammaln(np.arange(1, self.n + 2))
-        even = self.n * self.K * self.m**2 / 2 - (log_factorials + log_factorials[::-1])
-        logs = (
-            even - even.max()
-        ) + self.n * self.B * self.m  # in this order, a weak field is not rounded away
-        logs -= logs.max()
+        logs = curie_weiss_logs(self.n, float(self.B), float(self.K))
         return logs - log_sum(logs)
 
     @cached_property

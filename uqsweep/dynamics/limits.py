@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.dynamics.chain import Floats
 from uqsweep.dynamics.spectrum import Modes
-from uqsweep.models.curie_weiss import effective_field
-
-CRITICAL_VARIANCE = math.sqrt(12) * math.gamma(3 / 4) / math.gamma(1 / 4)
+from uqsweep.models.base import Floats
+from uqsweep.models.curie_weiss import CRITICAL_SQUARE, effective_field
 
 
 class SecondWell(NamedTuple):
@@ -76,7 +74,7 @@ class Limit:
 
     @property
     def variance(self) -> float:
-        return CRITICAL_VARIANCE if self.critical else self.sigma**2 / (2 * self.rate)
+        return CRITICAL_SQUARE if self.critical else self.sigma**2 / (2 * self.rate)
 
     @property
     def modes(self) -> Modes:

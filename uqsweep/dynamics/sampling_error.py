@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from uqsweep.dynamics.chain import Floats
 from uqsweep.dynamics.spectrum import Modes
+from uqsweep.models.base import Floats
 
 WANTED_BLOCKS = 32
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.dynamics.chain import Chain, Floats
+from uqsweep.dynamics.chain import Chain
+from uqsweep.models.base import Floats
 from uqsweep.sampling.curie_weiss import SECONDS_PER_STEP, CurieWeiss, PlainChain
 from uqsweep.sampling.system import State, System
 

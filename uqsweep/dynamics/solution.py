@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.dynamics import concentration, spectrum
-from uqsweep.dynamics.chain import Chain, Floats, log_sum
+from uqsweep.dynamics.chain import Chain, log_sum
 from uqsweep.dynamics.limits import Limit
+from uqsweep.models.base import Floats
 
 Record = dict[str, NDArray[Any]]
 

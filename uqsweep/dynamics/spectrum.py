@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.dynamics.chain import Chain, Floats, log_sum
+from uqsweep.dynamics.chain import Chain, log_sum
 from uqsweep.jit import kernel
+from uqsweep.models.base import Floats
 
 LOG_NEGLIGIBLE = -80.0
 LANCZOS_STEPS = 200
@@ -52,7 +53,7 @@ def exchange_rate(chain: Chain) -> float:
     if chain.n < 2:
         return math.inf
     accept_up, accept_down = np.exp(chain.log_accept_up[1:-1]), np.exp(chain.log_accept_down[1:-1])
-    others_up = np.arange(chain.n - 1)
+    others_up = np.arange(chain.n - 1, dtype=float)
     return _rate(
         others_up[::-1] * accept_up, others_up * accept_down, accept_up + accept_down, 0, 1e-300, 4.0
     )

@@ -136,7 +136,7 @@ def _expand(rise: Function, noise: float, name: str) -> _Expansion:
 
 def _extrapolate(estimates: Floats, noise: Floats) -> tuple[float, float]:
     """The limit, and its error, of estimates whose errors are even in a step that halves each time."""
-    candidates = []
+    candidates: list[tuple[float, float]] = []
     for order in range(1, 7):
         change = np.diff(estimates)
         estimates = estimates[1:] + change / (4**order - 1)

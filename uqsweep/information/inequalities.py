@@ -5,44 +5,22 @@ the observable's range, since their growth is what they are here to show.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.information.gibbs import Gibbs, renyi_divergence
 from uqsweep.models.base import Floats
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """Two finite systems and an observable f. Each divergence is computed when it is first needed."""
+class Comparison(NamedTuple):
+    """Two laws of a whole system and an observable f. What may be costly is computed on request."""
 
-    alternative: Gibbs
-    baseline: Gibbs
-    observable: str
-    rate: Floats  # R(Q‖P)/N, rounded up
+    norm: float  # max |f|
+    relative_entropy: Floats
+    renyi: Callable[[float], Floats]  # by order
+    baseline_variance: Callable[[], Floats]
+    alternative_variance: Callable[[], Floats]
     order: float  # of the Rényi divergence in the generalized Pinsker inequality
-
-    @property
-    def norm(self) -> float:
-        return self.baseline.family.reach(self.observable)
-
-    @property
-    def relative_entropy(self) -> Floats:
-        return self.baseline.lattice.n_spins * self.rate
-
-    @cached_property
-    def log_overlap(self) -> Floats:
-        """log Σ√(pq), which is log(1 − H²/2)."""
-        return -self.renyi(0.5) / 2
-
-    def renyi(self, order: float) -> Floats:
-        return renyi_divergence(self.alternative, self.baseline, order)
-
-    def variance(self, of: Gibbs) -> Floats:
-        return of.variance(self.observable) / of.lattice.n_spins
 
 
 def _pinsker(pair: Comparison) -> Floats:
@@ -58,20 +36,20 @@ def _scheffe(pair: Comparison) -> Floats:
 
 
 def _le_cam(pair: Comparison) -> Floats:
-    return 2 * pair.norm * np.sqrt(-np.expm1(2 * pair.log_overlap))
+    return 2 * pair.norm * np.sqrt(-np.expm1(-pair.renyi(0.5)))
 
 
 def _chapman_robbins(pair: Comparison) -> Floats:
     log_moment = pair.renyi(2)  # log(1 + χ²)
     # A variance that was lost to rounding would hide the rare states on which Q may live.
-    variance = pair.variance(pair.baseline) + 1e-30
+    variance = pair.baseline_variance() + 1e-30
     with np.errstate(over="ignore"):
         return np.sqrt(-variance * np.expm1(-log_moment)) * np.exp(log_moment / 2)
 
 
 def _hellinger(pair: Comparison) -> Floats:
-    square = -2 * np.expm1(pair.log_overlap)
-    variances = pair.variance(pair.baseline) + pair.variance(pair.alternative)
+    square = -2 * np.expm1(-pair.renyi(0.5) / 2)
+    variances = pair.baseline_variance() + pair.alternative_variance()
     return np.sqrt(
         np.divide(2 * square * variances, 1 - square, np.full_like(square, np.inf), where=square < 1)
     )

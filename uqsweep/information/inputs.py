@@ -92,7 +92,7 @@ def as_budget(alternative: object, budget: ArrayLike | None) -> Floats | None:
     if budget is None:
         return None
     infinite = np.asarray(budget, object) == np.inf
-    finite = as_numbers(np.where(infinite, 0, budget), "budget")
+    finite = as_numbers(np.where(infinite, 0, budget) if infinite.any() else budget, "budget")
     if (finite < 0).any():
         raise InputError(f"a relative entropy is not negative, but this is {finite.min()}", "budget")
     return np.where(infinite, np.inf, finite)

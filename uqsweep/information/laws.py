@@ -1,7 +1,6 @@
 """Bounds on the mean of an observable under a law on finitely many states."""
 
 import math
-from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,24 +69,14 @@ def classical_bounds(
         raise InputError(f"the generalized Pinsker inequality needs an order up to 1, not {order}", "order")
     p, q = as_laws(baseline=baseline, alternative=alternative)
     f = as_numbers(observable, "observable", np.shape(baseline)).ravel()
-    if not (norm := float(np.abs(f).max())):
-        return dict.fromkeys(CLASSICAL, 0.0)
-    pair = cast(Comparison, _Copies(q, p, f / norm, copies, order))
-    return {name: norm * inequality.width(pair).item() for name, inequality in CLASSICAL.items()}
-
-
-class _Copies:
-    """What the inequalities ask of a `Comparison`, for product laws and an observable of norm 1."""
-
-    norm = 1.0
-
-    def __init__(self, q: Floats, p: Floats, f: Floats, copies: int, order: float) -> None:
-        self.alternative, self.baseline, self.f, self.copies, self.order = q, p, f, copies, order
-        self.relative_entropy = np.array([relative_entropy(q, p, copies=copies)])
-        self.log_overlap = -self.renyi(0.5) / 2
-
-    def renyi(self, order: float) -> Floats:
-        return np.array([renyi_divergence(self.alternative, self.baseline, order=order, copies=self.copies)])
-
-    def variance(self, of: Floats) -> Floats:
-        return np.array([of @ (self.f - of @ self.f) ** 2 / self.copies])
+    norm = float(np.abs(f).max()) or 1.0
+    f = f / norm  # keeps the variances within the range of floats
+    pair = Comparison(
+        norm=1.0,
+        relative_entropy=np.array([relative_entropy(q, p, copies=copies)]),
+        renyi=lambda order: np.array([renyi_divergence(q, p, order=order, copies=copies)]),
+        baseline_variance=lambda: p @ (f - p @ f) ** 2 / copies,
+        alternative_variance=lambda: q @ (f - q @ f) ** 2 / copies,
+        order=order,
+    )
+    return {name: norm * each.width(pair).item() if f.any() else 0.0 for name, each in CLASSICAL.items()}

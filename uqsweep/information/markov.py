@@ -20,6 +20,7 @@ from uqsweep.information.solver import Cumulant
 from uqsweep.models.base import Floats
 
 ENTROPIES = ("rate", "worst_row", "worst_ratio")
+_NEXT_TO_ONE = 1e-8  # nearer orders lose more to rounding than they differ from the limit at 1
 
 
 def stationary_law(p: Any) -> Floats:
@@ -146,7 +147,7 @@ class _Chain:
 
         def tilted(c: float) -> tuple[float, float]:
             root = perron.root(c * f)
-            return root.upper + root.noise, root.law @ f
+            return root.upper + root.noise, float(root.law @ f)
 
         # For large c the tilted chain keeps to the best cycles, at the cost of the chance of doing so.
         ends, thresholds = [], []
@@ -182,6 +183,8 @@ class _Pair:
             return math.inf
         if (self.q == self.p).all():
             return 0.0
+        if abs(order - 1) < _NEXT_TO_ONE and (rate := self.entropy("rate")) < math.inf:
+            return rate
         shared, logs = (self.q > 0) & (self.p > 0), np.full(len(self.q), -np.inf)
         logs[shared] = np.log(self.q[shared]) + (order - 1) * log_ratio(self.q[shared], self.p[shared])
         return max(log_spectral_radius(self.steps, logs) / (order - 1), 0.0)

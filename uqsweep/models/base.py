@@ -136,6 +136,10 @@ class Family(ABC):
         """The estimated CPU time of `state` or `response` at one point."""
         return 3e-8
 
+    def setup_seconds(self) -> float:
+        """The estimated CPU time that each process spends before its first point."""
+        return 0
+
     def memory(self) -> float:
         """The estimated bytes that one point needs."""
         return 0

@@ -1,11 +1,21 @@
 """The Curie-Weiss model at infinite volume, and the self-consistency equation of all mean fields."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from uqsweep.models.base import HALF_SQUARE, MAGNETIZATION, Couplings, Family, Floats, Response, State
 from uqsweep.models.product import free_spin, independent_means
+
+# The mean of y² under the weight exp(−y⁴/12), where that of y⁴ is 3. At the critical point, y = N^¼ m.
+CRITICAL_SQUARE = math.sqrt(12) * math.gamma(0.75) / math.gamma(0.25)
+
+
+def is_critical(B: ArrayLike, A: ArrayLike) -> NDArray[np.bool_]:
+    """Whether B = 0 and A is 1 but for rounding, as when temperature = J."""
+    return np.equal(B, 0) & (np.abs(np.subtract(A, 1)) < 5e-16)
 
 
 def effective_field(B: Floats, A: Floats, phase: int = 1) -> Floats:

@@ -147,5 +147,8 @@ class SmallLattice(Finite):
     def seconds(self) -> float:
         return 5e-7 + 1.5e-9 * self.dimension * self.n**2
 
+    def setup_seconds(self) -> float:
+        return 5 * 6.0 ** (self.size - 10) if self.dimension == 2 else 0
+
     def memory(self) -> float:
         return 4 * self.dimension * self.n**2 * 2.0 ** (self.n // self.size)

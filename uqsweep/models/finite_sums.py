@@ -93,10 +93,7 @@ def curie_weiss(n: int, couplings: Floats, out: Floats) -> None:
     M, logs, bonds = np.empty(2 * reach + 1), np.empty(2 * reach + 1), np.zeros(2 * reach + 1)
     for point in range(len(out)):
         B, A = abs(couplings[point, 0]), couplings[point, 2]
-        peak, high = 0, n // 2  # in down spins
-        while peak < high:
-            middle = (peak + high) // 2
-            peak, high = (middle + 1, high) if _log_ratio(n, middle, B, A) > 0 else (peak, middle)
+        peak = _peak(n, B, A)
         start = stop = reach
         M[reach], logs[reach] = n - 2 * peak, 0
         while stop < 2 * reach and M[stop] > 1 and logs[stop] > _NEGLIGIBLE:
@@ -113,6 +110,29 @@ def curie_weiss(n: int, couplings: Floats, out: Floats) -> None:
         )
         m = M[reach] / n
         out[point, 0] += _log_binomial(n, peak) / n + (B + A * m / 2) * m
+
+
+@kernel
+def curie_weiss_logs(n: int, B: float, A: float) -> Floats:
+    """The log weight of every number of up spins, relative to the greatest."""
+    logs, peak = np.zeros(n + 1), _peak(n, abs(B), A)
+    for down in range(peak, n // 2):
+        logs[down + 1] = logs[down] + _log_ratio(n, down, abs(B), A)
+    for down in range(peak - 1, -1, -1):
+        logs[down] = logs[down + 1] - _log_ratio(n, down, abs(B), A)
+    for down in range(n // 2 + 1):
+        logs[n - down] = logs[down] - 2 * abs(B) * (n - 2 * down)
+    return logs if B < 0 else logs[::-1].copy()
+
+
+@kernel
+def _peak(n: int, B: float, A: float) -> int:
+    """The likeliest number of down spins in the Curie-Weiss model, for B ≥ 0."""
+    low, high = 0, n // 2
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if _log_ratio(n, middle, B, A) > 0 else (low, middle)
+    return low
 
 
 @kernel

@@ -1,7 +1,9 @@
 """The built-in models, as rules from (β, h, J) to couplings."""
 
+import numpy as np
+
 from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION, Couplings, Floats, Model
-from uqsweep.models.curie_weiss import effective_field
+from uqsweep.models.curie_weiss import effective_field, is_critical
 
 
 class Ising(Model):
@@ -19,7 +21,8 @@ class CurieWeiss(Model):
     statistics = (MAGNETIZATION, HALF_SQUARE)
 
     def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1) -> Couplings:
-        return {MAGNETIZATION: beta * h, HALF_SQUARE: beta * J}
+        B, A = beta * h, beta * J
+        return {MAGNETIZATION: B, HALF_SQUARE: np.where(is_critical(B, A), 1.0, A)}
 
 
 class MeanField(Model):

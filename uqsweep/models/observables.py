@@ -1,6 +1,5 @@
 """The thermodynamic variables of a model. One that is left out, or NaN, has no exact value."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +7,10 @@ import numpy as np
 from uqsweep import models
 from uqsweep.models import shapes
 from uqsweep.models.base import BOND, MAGNETIZATION, Couplings, Floats, Lattice, Model
+from uqsweep.models.curie_weiss import CRITICAL_SQUARE, is_critical
 from uqsweep.models.named import MeanField
 from uqsweep.models.square import InfiniteSquare
 
-# The mean of y² under the weight exp(−y⁴/12), where that of y⁴ is 3. Critical Curie-Weiss has y = N^¼ m.
-_CRITICAL_SQUARE = math.sqrt(12) * math.gamma(0.75) / math.gamma(0.25)
 _MEANINGLESS = 0.1  # the relative error at which a fluctuation is not worth reporting
 
 
@@ -56,9 +54,9 @@ def observables(model: Model, lattice: Lattice, at: Parameters, phase: int = 1) 
         shape = family.shape(couplings)
     values |= _fluctuations(at.beta, variance, shape)
     if model.name == "curie_weiss" and lattice.size is None:
-        critical = (B == 0) & (at.beta * at.J == 1)
-        values["binder"][critical] = 1 - _CRITICAL_SQUARE**-2
-        values["specific_heat"][critical] = (3 - _CRITICAL_SQUARE**2) / 4
+        critical = is_critical(B, at.beta * at.J)
+        values["binder"][critical] = 1 - CRITICAL_SQUARE**-2
+        values["specific_heat"][critical] = (3 - CRITICAL_SQUARE**2) / 4
     return values
 
 

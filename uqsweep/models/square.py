@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION, Couplings, Family, Floats, Response, State
-from uqsweep.models.square_onsager import ZeroField
+from uqsweep.models.square_onsager import CRITICAL, ZeroField
 
 _QUADRATURE_ERROR = 1e-15
 _UNIT = {MAGNETIZATION: (1.0, 0.0), BOND: (0.0, 1.0)}
@@ -44,7 +44,15 @@ class InfiniteSquare(Family):
         return values[3:], errors[3:]
 
     def seconds(self) -> float:
-        return 5e-4
+        """Without a field. In one, add `corner_seconds`."""
+        return 4e-7
+
+
+def corner_seconds(B: Floats | float, K: Floats) -> Floats:
+    """The estimated CPU time of corner matrices, which grows as the square of the correlation length."""
+    to_point = np.hypot(K - CRITICAL, 0.8 * np.abs(B) ** (8 / 15))
+    to_line = -K - np.arcsinh(np.sqrt(np.cosh(np.minimum(np.abs(B), 700)))) / 2  # of the antiferromagnet
+    return 3e-4 + 1.2e-5 / (np.where(K > 0, to_point, to_line) ** 2 + 5e-5)
 
 
 def _solve(

@@ -13,11 +13,12 @@ from uqsweep.models.base import Floats
 CRITICAL = 0.4406867935097715  # asinh(1)/2, to the nearest float
 _CRITICAL_REST = -1.125272946412933e-17
 
-# The susceptibility in powers of τ = (1/s − s)/2, from Orrick, Nickel, Guttmann and Perk, J. Stat. Phys. 102,
-# 795 (2001). For |τ| < _SERIES_END it is more accurate than corner transfer matrices.
+# The critical expansion of the susceptibility in τ = (1/s − s)/2, up to terms in τ⁴ log² τ. The tests hold it
+# to the corner transfer matrices, which are the less accurate of the two for |τ| < _SERIES_END.
 _SERIES_END = 0.015
-_HOT = 1.000815260440213 * np.sqrt(2) * np.array([1, 0, 1 / 2, 0, -1 / 12, 0, -0.123529228575])
-_COLD = 1.000960328725262 * np.sqrt(2) / (12 * np.pi) * np.array([1, 0, 1 / 2, 0, -1 / 12, 0, -6.3213068405])
+_SERIES_DOUBT = 1e-8  # what that comparison leaves open in the coefficients
+_HOT, _COLD = 1.000815260440213 * np.sqrt(2), 1.000960328725262 * np.sqrt(2) / (12 * np.pi)
+_SCALING = (1, 0, 1 / 2, 0, -1 / 12)
 # The short-distance parts: a polynomial, and another that multiplies log|τ|.
 _FERRO = (
     (-0.104133245094, -0.074368869753, -0.008144713909, 0.004504107712),
@@ -80,11 +81,11 @@ class ZeroField:
         tau = np.where(size < _SERIES_END, np.where(self.ordered, -size, size), np.nan)
         log = np.log(np.maximum(size, 1e-300))
         with np.errstate(divide="ignore"):
-            singular = np.where(self.ordered, polyval(tau, _COLD), polyval(tau, _HOT)) * size**-1.75
+            singular = np.where(self.ordered, _COLD, _HOT) * polyval(tau, _SCALING) * size**-1.75
         ferro, antiferro = (polyval(tau, a) + log * polyval(tau, b) for a, b in (_FERRO, _ANTIFERRO))
         variance = np.exp(np.arcsinh(tau) / 2) * np.where(self.K > 0, singular + ferro, antiferro)
-        left_out = 0.1 * size**4 * log**2 + 1e-12 * (1 + variance)
-        return variance, np.where(self.critical, 0, left_out)
+        error = 0.1 * size**4 * log**2 + _SERIES_DOUBT + 1e-12 * variance
+        return variance, np.where(np.isinf(variance), 0, error)
 
     @cached_property
     def _elliptic(self) -> tuple[Floats, Floats, Floats]:

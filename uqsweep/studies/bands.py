@@ -3,16 +3,16 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from uqsweep import models
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import BOND, MAGNETIZATION, Lattice
 from uqsweep.studies.base import Axes, Coordinate, Study, Variable
 from uqsweep.studies.settings import AnyCase
-from uqsweep.studies.sides import Pair, Side, Within
+from uqsweep.studies.sides import Pair, Phase, Side, Within, check_size, share_phase
 
 OBSERVABLES = (MAGNETIZATION, BOND)
 
@@ -57,15 +57,9 @@ class Band(Study):
 
     @model_validator(mode="after")
     def _well_posed(self) -> Self:
-        if all(side.built_in for side in self.sides().values()):
-            if self.observable not in OBSERVABLES:
-                raise InputError(unknown("observable", self.observable, OBSERVABLES), "observable")
-        elif self.size is not None:
-            raise InputError(
-                "your own model is solved at infinite volume, so its study takes no size", "size"
-            )
-        if self.size == 1:
-            raise InputError("the least size is 2", "size")
+        check_size(self.size, self.sides().values())
+        if all(side.built_in for side in self.sides().values()) and self.observable not in OBSERVABLES:
+            raise InputError(unknown("observable", self.observable, OBSERVABLES), "observable")
         return self
 
     def lattice(self) -> Lattice:
@@ -107,10 +101,7 @@ class Band(Study):
             raise InputError("the number of spins is past the limit of 2⁶³", "size")
 
     def advice(self, axes: Axes) -> Sequence[str]:
-        return [
-            f"The store does not notice changes to {side.model}: after editing it, use a new store."
-            for side in {side.model: side for side in self.sides().values() if not side.built_in}.values()
-        ]
+        return list(dict.fromkeys(note for side in self.sides().values() for note in side.advice()))
 
 
 class PairBand(Band):
@@ -134,9 +125,15 @@ class RobustBand(Band):
     """The band that holds for every model within a `budget` of relative entropy, or `within` a tolerance."""
 
     model: Side
+    phase: Phase | None = Field(None, exclude=True)
     within: Within | None = None
 
     own_axes: ClassVar[Mapping[str, str]] = {"budget": "relative entropy budget per site"}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_phase(cls, table: Any) -> Any:
+        return share_phase(table, "model")
 
     def sides(self) -> Mapping[str, Side]:
         return {"baseline": self.model}

@@ -1,6 +1,7 @@
 """The bounds study: the range of an alternative model's mean, from a baseline and their relative entropy."""
 
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from pydantic import Field, field_validator, model_validator
 
 from uqsweep import models
 from uqsweep.errors import InputError, unknown
-from uqsweep.information.gibbs import Gibbs, interaction_norm, relative_entropy
+from uqsweep.information.gibbs import Gibbs, interaction_norm, relative_entropy, renyi_divergence
 from uqsweep.information.inequalities import CLASSICAL, Comparison
 from uqsweep.information.solver import Cumulant, bound, linearized_width
 from uqsweep.studies.bands import PairBand, blaming
@@ -83,7 +84,9 @@ class Bounds(PairBand, ExactBand):
                 self.family("alternative", [self.observable])
 
     def seconds(self, points: Points) -> Floats:
-        seconds = super().seconds(points) * (2 if TRIPLE_NORM in self.inequalities else 1)
+        seconds = super().seconds(points)
+        if TRIPLE_NORM in self.inequalities:
+            seconds += self.search_seconds(points)
         if mixing := sum(CLASSICAL[name].mixes for name in self.classical):
             seconds += mixing * self.family("baseline", self.statistics()).seconds()
         return seconds
@@ -100,7 +103,17 @@ class Bounds(PairBand, ExactBand):
         mean = values["baseline_mean"]
         if TRIPLE_NORM in self.inequalities:
             values |= _triple_norm(alternative, baseline, cumulant, mean)
-        comparison = Comparison(alternative, baseline, self.observable, rate + error, self.renyi_order)
+        if not self.classical:
+            return values
+        n = baseline.lattice.n_spins
+        comparison = Comparison(
+            norm=baseline.family.reach(self.observable),
+            relative_entropy=n * (rate + error),
+            renyi=cache(partial(renyi_divergence, alternative, baseline)),
+            baseline_variance=lambda: values["baseline_variance"] / n,
+            alternative_variance=lambda: alternative.variance(self.observable) / n,
+            order=self.renyi_order,
+        )
         for name in self.classical:
             width = CLASSICAL[name].width(comparison)
             values |= {f"{name}_lower": mean - width, f"{name}_upper": mean + width}

@@ -16,6 +16,7 @@ from uqsweep.dynamics.simulation import Simulation, autocorrelation, origin_stri
 from uqsweep.dynamics.solution import Solution
 from uqsweep.dynamics.spectrum import Modes
 from uqsweep.errors import InputError
+from uqsweep.models.curie_weiss import is_critical
 from uqsweep.studies.base import (
     Axes,
     Coordinate,
@@ -119,7 +120,7 @@ class Dynamics(RecordStudy):
             return [self._too_costly(critical=False)]
         couplings = axes["J"][axes["J"] > 0]
         nearest = axes["beta"][np.searchsorted(axes["beta"], (1 - 1e-15) / couplings) % len(axes["beta"])]
-        if 0 in axes["h"] and _is_one(nearest * couplings).any() and not self._sweeps(Limit(1, 0)):
+        if 0 in axes["h"] and is_critical(0, nearest * couplings).any() and not self._sweeps(Limit(1, 0)):
             return [self._too_costly(critical=True)]
         return ()
 
@@ -146,7 +147,8 @@ class Dynamics(RecordStudy):
             self._solution(limit).seconds + (self._simulation(limit).seconds if self._sweeps(limit) else 0)
             for limit in (Limit(0, 0), Limit(1, 0))
         )
-        return np.where(_is_one(points["beta"] * points["J"]) & (points["h"] == 0), critical, usual)
+        beta = points["beta"]
+        return np.where(is_critical(beta * points["h"], beta * points["J"]), critical, usual)
 
     def memory(self) -> float:
         runs = [self._simulation(limit) for limit in (Limit(0, 0), Limit(1, 0)) if self._sweeps(limit)]
@@ -159,7 +161,7 @@ class Dynamics(RecordStudy):
 
     def recipe(self, point: Point) -> Recipe:
         K, B = float(point["beta"] * point["J"]) + 0.0, float(point["beta"] * point["h"]) + 0.0
-        limit = Limit(1.0 if B == 0 and _is_one(K) else K, B)
+        limit = Limit(1.0 if is_critical(B, K) else K, B)
         (solution,) = yield [self._solution(limit)]
         values = self._exact_values(limit, solution)
         if not (sweeps := self._sweeps(limit)):
@@ -259,8 +261,3 @@ class Dynamics(RecordStudy):
             "autocorrelation": np.append(estimate, past_the_run),
             "autocorrelation_err": np.append(error, past_the_run),
         }
-
-
-def _is_one(K: Any) -> Any:
-    """Whether βJ is 1 but for rounding, as when temperature = J."""
-    return abs(K - 1) < 5e-16

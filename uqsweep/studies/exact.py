@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 
 from uqsweep import models
 from uqsweep.errors import InputError
-from uqsweep.models.base import BOND, Family, Lattice
+from uqsweep.models.base import BOND, MAGNETIZATION, Family, Lattice
 from uqsweep.models.limits import MAX_CHAIN_LAW, MAX_COUNTED, MAX_TORUS
 from uqsweep.models.named import MeanField
 from uqsweep.models.observables import Parameters, observables, zero_field_torus
-from uqsweep.models.user import UserFamily
+from uqsweep.models.square import corner_seconds
 from uqsweep.studies.bands import blaming
 from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Values, Variable
-from uqsweep.studies.sides import Phase, Side
+from uqsweep.studies.sides import Phase, Side, check_size, share_phase
 from uqsweep.studies.thermodynamics import OBSERVABLES
 
 PRESSURE = Variable("pressure", "log Z / N, on the counting measure")
@@ -36,21 +36,12 @@ class Exact(BlockStudy):
 
     @model_validator(mode="before")
     @classmethod
-    def _give_phase_to_model(cls, table: Any) -> Any:
-        if not isinstance(table, Mapping) or table.get("phase") not in ("+", "-", "−"):
-            return table
-        side = table.get("model")
-        side = {"model": side} if isinstance(side, str) else side
-        return {**table, "model": {"phase": table["phase"], **side}} if isinstance(side, Mapping) else table
+    def _share_phase(cls, table: Any) -> Any:
+        return share_phase(table, "model")
 
     @model_validator(mode="after")
     def _sized(self) -> Self:
-        if self.size is not None and not self.model.built_in:
-            raise InputError(
-                "your own model is solved at infinite volume, so its study takes no size", "size"
-            )
-        if self.size == 1:
-            raise InputError("the least size is 2", "size")
+        check_size(self.size, [self.model])
         return self
 
     @property
@@ -100,18 +91,15 @@ class Exact(BlockStudy):
         if self._large_square:
             self._check_large_square(self.model.parameters(axes))
             return
-        if (n := self._lattice.n_spins) >= 2**53 and self.size is not None:
+        if (n := self._lattice.n_spins) > 2**53 and self.size is not None:
             raise InputError(f"{float(n):.3g} spins are past the limit of 2⁵³", "size")
         try:
             family = self._family()
         except InputError as error:
             hint = '; use kind = "simulate"' + " with a size" * (self.size is None)
             raise InputError(error.reason + hint, "model" if self.size is None else "size") from error
-        if isinstance(family, UserFamily):
-            corners = np.meshgrid(*(axes[name][[0, -1]] for name in Parameters._fields))
-            points = dict(zip(Parameters._fields, map(np.ravel, corners), strict=True))
-            with blaming("model"):
-                family.verify(self.model.parameters(points))
+        with blaming("model"):
+            self.model.verify(family, axes)
 
     def _check_large_square(self, axes: Axes) -> None:
         if axes["beta"].any() and axes["h"].any():
@@ -134,11 +122,7 @@ class Exact(BlockStudy):
                 f"The fluctuations of {self.model.model} are those of independent spins in a fixed field: "
                 "its susceptibility is β(1 − m²), not dm/dh. For dm/dh of a mean field, use curie_weiss."
             ]
-        if not self.model.built_in:
-            return [
-                f"The store does not notice changes to {self.model.model}: after editing it, use a new store."
-            ]
-        return ()
+        return self.model.advice()
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         names = [name for name in self.variables() if not name.endswith("_err")]
@@ -176,11 +160,16 @@ class Exact(BlockStudy):
         if self._large_square:
             return 1.6e-4 + 5e-7 * size
         seconds = 3 * self._family().seconds() + 1e-7
-        if self._infinite_square:  # the antiferromagnet is critical along a whole line
-            return seconds * np.where(self.model.parameters(points)["J"] < 0, 8, 1)
+        if self._infinite_square:
+            couplings = self.model.couplings(self.model.parameters(points))
+            B, K = couplings[MAGNETIZATION], couplings[BOND]
+            return seconds + np.where(B == 0, 1, 3) * corner_seconds(B, K)
         if self.model.model == "ising_1d" and size <= MAX_CHAIN_LAW:
             return seconds + 1.2e-8 * size
         return seconds + (2e-6 if size else 0)
+
+    def setup_seconds(self) -> float:
+        return 0 if self._large_square else self._family().setup_seconds()
 
     def memory(self) -> float:
         size = self.size or 0
@@ -198,7 +187,5 @@ class Exact(BlockStudy):
             values = zero_field_torus(self.size or 0, at)
         else:
             values = observables(models.model(self.model.model), self._lattice, at, self.model.sign)
-        if (failed := np.flatnonzero(np.isnan(values["pressure"]))).size:
-            where = ", ".join(f"{name} = {each[failed[0]]:g}" for name, each in at._asdict().items())
-            raise ArithmeticError(f"{self.model.model} has no finite pressure at {where}")
+        self.model.require_finite(values["pressure"], at._asdict())
         return {name: values.get(name, np.full_like(at.beta, np.nan)) for name in self.variables()}

@@ -11,11 +11,11 @@ from uqsweep import models
 from uqsweep.errors import InputError
 from uqsweep.information.gibbs import Gibbs
 from uqsweep.information.solver import Cumulant, bound, linearized_width
-from uqsweep.models.base import Family
-from uqsweep.models.user import UserFamily
+from uqsweep.models.base import MAGNETIZATION, Family
+from uqsweep.models.square import InfiniteSquare, corner_seconds
 from uqsweep.studies.bands import Band, blaming
 from uqsweep.studies.base import Axes, BlockStudy, Floats, Points, Values, Variable
-from uqsweep.studies.sides import PARAMETERS, Side
+from uqsweep.studies.sides import Side
 
 _BATCH = 12288  # points whose working arrays stay in the CPU's cache
 _STEPS = 10  # evaluations of the tilted baseline, for its variance and both ends of a band
@@ -43,25 +43,51 @@ class ExactBand(Band, BlockStudy):
                 raise InputError(
                     error.reason + hint, self.key(role) if self.size is None else "size"
                 ) from error
-            if isinstance(family, UserFamily):
-                with blaming(self.key(role)):
-                    family.verify(side.parameters(_probes(axes)))
+            with blaming(self.key(role)):
+                side.verify(family, axes)
         with blaming(
             "observable", f"{self.sides()['baseline'].model} can't be tilted by {self.observable!r}: "
         ):
             self.family("baseline", [self.observable])
 
     def seconds(self, points: Points) -> Floats:
-        step = self.family("baseline", [self.observable]).seconds() + 1e-8
-        total = np.full(len(points["beta"]), _STEPS * step)
+        total = self.search_seconds(points)
         for role, side in self.sides().items():
-            onsager = side.model == "ising_2d" and self.size is None and side.parameters(points)["h"] == 0
-            total += np.where(onsager, 4e-7, self.family(role).seconds())
+            total += self.state_seconds(role, side.parameters(points))
         return total
 
+    def state_seconds(self, role: str, parameters: Points) -> Floats:
+        family, beta = self.family(role), parameters["beta"]
+        if isinstance(family, InfiniteSquare):
+            B = beta * parameters["h"]
+            return family.seconds() + (B != 0) * corner_seconds(B, beta * parameters["J"])
+        return np.full(len(beta), family.seconds())
+
+    def search_seconds(self, points: Points) -> Floats:
+        """The estimated CPU time of the baseline's variance and both ends of a band."""
+        family, side = self.family("baseline", [self.observable]), self.sides()["baseline"]
+        total = np.full(len(points["beta"]), _STEPS * (family.seconds() + 1e-8))
+        if not isinstance(family, InfiniteSquare):
+            return total
+        # The cost lies in the tilts that come near a critical point: weights fitted to timings.
+        own = side.parameters(points)
+        B, K = side.couplings(own)[MAGNETIZATION], own["beta"] * own["J"]
+        if self.observable == MAGNETIZATION:
+            return total + 2 * corner_seconds(B, K) + corner_seconds(0, K)
+        if side.model == "ising_2d":
+            return total + (B != 0) * 4 * corner_seconds(B, K)
+        # Without a field, the lower end tilts a mean field about as far as the antiferromagnet.
+        mirrored = corner_seconds(B, -np.abs(K)) / (1 + (30 * own["beta"] * own["h"]) ** 2)
+        return total + (B != 0) * (3e-3 + 6 * mirrored)
+
+    def setup_seconds(self) -> float:
+        return max(each.setup_seconds() for each in self._families())
+
     def memory(self) -> float:
-        families = [self.family("baseline", [self.observable]), *map(self.family, self.sides())]
-        return max(each.memory() for each in families)
+        return max(each.memory() for each in self._families())
+
+    def _families(self) -> list[Family]:
+        return [self.family("baseline", [self.observable]), *map(self.family, self.sides())]
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         rate, error = values["relative_entropy_rate"], values["relative_entropy_error"]
@@ -92,9 +118,7 @@ class ExactBand(Band, BlockStudy):
 
     def measure(self, side: Side, parameters: Points, wanted: Collection[str]) -> Gibbs:
         gibbs = Gibbs(models.model(side.model), self.lattice(), side.couplings(parameters), wanted, side.sign)
-        if (failed := np.flatnonzero(np.isnan(gibbs.state.pressure))).size:
-            where = ", ".join(f"{name} = {parameters[name][failed[0]]:g}" for name in PARAMETERS)
-            raise ArithmeticError(f"{side.model} has no finite pressure at {where}")
+        side.require_finite(gibbs.state.pressure, parameters)
         return gibbs
 
     def band(self, baseline: Gibbs, cumulant: Cumulant, rate: Floats, error: Floats) -> dict[str, Floats]:
@@ -111,9 +135,3 @@ class ExactBand(Band, BlockStudy):
             "linearized_lower": mean - width,
             "linearized_upper": mean + width,
         }
-
-
-def _probes(axes: Axes) -> Points:
-    """The corners of the grid and some points between them."""
-    picks = (axes[name][np.unique(np.linspace(0, len(axes[name]) - 1, 3).astype(int))] for name in PARAMETERS)
-    return {name: each.ravel() for name, each in zip(PARAMETERS, np.meshgrid(*picks), strict=True)}

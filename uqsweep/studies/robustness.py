@@ -11,6 +11,10 @@ from uqsweep.studies.exact_band import ExactBand
 
 
 class Robustness(RobustBand, ExactBand):
+    def seconds(self, points: Points) -> Floats:
+        ends = self.within.ends(self.model.parameters(points)) if self.within else []
+        return sum((self.state_seconds("baseline", end) for end in ends), super().seconds(points))
+
     def batch(self, points: Points) -> Mapping[str, Floats]:
         parameters = self.model.parameters(points)
         baseline = self.measure(self.model, parameters, [self.observable])

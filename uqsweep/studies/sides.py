@@ -1,6 +1,6 @@
 """The models of a bound as a workflow names them: one side, a pair, or the neighbourhood of a model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 
 from uqsweep import models
 from uqsweep.errors import InputError
-from uqsweep.models.base import Couplings, Model
+from uqsweep.models.base import Couplings, Family, Model
+from uqsweep.models.user import UserFamily
 from uqsweep.studies.base import Axes, Coordinate, Floats, Points
 from uqsweep.studies.settings import Number, Settings
 
@@ -93,6 +94,23 @@ class Side(Settings):
             if not (size := float(own["beta"].max()) * float(np.abs(own[name]).max())) <= MAX_COUPLING:
                 raise InputError(f"β|{name}| reaches {size:g}, past the limit of {MAX_COUPLING:g}")
 
+    def verify(self, family: Family, axes: Axes) -> None:
+        """Try a user's solution at the corners of the grid and some points between them."""
+        if isinstance(family, UserFamily):
+            picks = (np.unique(axes[name][[0, (len(axes[name]) - 1) // 2, -1]]) for name in PARAMETERS)
+            probes = dict(zip(PARAMETERS, map(np.ravel, np.meshgrid(*picks)), strict=True))
+            family.verify(self.parameters(probes))
+
+    def require_finite(self, pressure: Floats, parameters: Points) -> None:
+        if (failed := np.flatnonzero(np.isnan(pressure))).size:
+            where = ", ".join(f"{name} = {parameters[name][failed[0]]:g}" for name in PARAMETERS)
+            raise ArithmeticError(f"{self.model} has no finite pressure at {where}")
+
+    def advice(self) -> list[str]:
+        if self.built_in:
+            return []
+        return [f"The store does not notice changes to {self.model}: after editing it, use a new store."]
+
     def coordinates(self, role: str, axes: Axes, dims: tuple[str, ...]) -> dict[str, Coordinate]:
         closure = self.built_in.closure if self.built_in else ""
         labels = {"model": self.model, "phase": self.phase, "closure": closure or "none"}
@@ -116,6 +134,22 @@ class Side(Settings):
         return f"{self.model} [{'; '.join(notes)}]" if notes else self.model
 
 
+def share_phase(table: Any, *keys: str) -> Any:
+    """Give a table's `phase` to each side under `keys` that names none. Faults are left to validation."""
+    if not isinstance(table, Mapping) or table.get("phase") not in ("+", "-", "−"):
+        return table
+    sides = {key: {"model": side} if isinstance(side := table.get(key), str) else side for key in keys}
+    phase = {"phase": table["phase"]}
+    return {**table, **{key: {**phase, **side} for key, side in sides.items() if isinstance(side, Mapping)}}
+
+
+def check_size(size: int | None, sides: Iterable[Side]) -> None:
+    if size is not None and not all(side.built_in for side in sides):
+        raise InputError("your own model is solved at infinite volume, so its study takes no size", "size")
+    if size == 1:
+        raise InputError("the least size is 2", "size")
+
+
 class Pair(Settings):
     """A baseline P and an alternative Q. `phase` goes to each side that names none."""
 
@@ -126,15 +160,7 @@ class Pair(Settings):
     @model_validator(mode="before")
     @classmethod
     def _share_phase(cls, table: Any) -> Any:
-        if not isinstance(table, Mapping) or table.get("phase") not in ("+", "-", "−"):
-            return table
-        sides = {role: table[role] for role in ("baseline", "alternative") if role in table}
-        tables = {role: {"model": side} if isinstance(side, str) else side for role, side in sides.items()}
-        shared = {"phase": table["phase"]}
-        return {
-            **table,
-            **{role: {**shared, **side} for role, side in tables.items() if isinstance(side, Mapping)},
-        }
+        return share_phase(table, "baseline", "alternative")
 
 
 Tolerance = Annotated[Number, Field(gt=0)]
@@ -150,6 +176,13 @@ class Within(Settings):
     beta: Annotated[Tolerance, Field(le=1)] | None = None
     h: Tolerance | None = None
     J: Tolerance | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_table(cls, typed: Any) -> Any:
+        if not isinstance(typed, Mapping | Within):
+            raise InputError(f"name the uncertain parameter, as in {{ J = 0.1 }}, not {typed!r}")
+        return typed
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
