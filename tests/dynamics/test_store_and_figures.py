@@ -85,3 +85,8 @@ def test_any_variable_is_drawn_along_an_inner_axis_or_the_grid(store):
     grid = uqsweep.plot(store, "chain", x="temperature", delta=0.2, **fixed, ax=Figure().subplots())
     np.testing.assert_equal(grid.lines[0].get_ydata(), stored.sel(delta=0.2).values)
     assert "lag" not in grid.get_title()
+
+
+def test_a_condition_along_an_inner_axis_is_refused(store, tmp_path):
+    with pytest.raises(uqsweep.InputError, match="not vary with delta"):
+        uqsweep.plot(store, "chain", "iota > 0.3", out=tmp_path)

@@ -28,6 +28,8 @@ def charts(request: Request) -> Iterator[Chart]:
     if request.overlays:
         raise InputError("the figures of a dynamics study take no overlay", "overlay")
     view = request.view
+    if own_axes := [dim for dim in view.dims() if dim not in view.fields["status"].dims]:
+        raise InputError(f"a figure's condition must hold for whole points, not vary with {own_axes[0]}")
     if not request.variables and not request.x:
         yield from _default_charts(view)
         return
@@ -66,8 +68,9 @@ def _points(view: View) -> list["Dataset"]:
     """Finished points of (β, h, J), each over all sizes. Of too many, a few from every regime."""
     dims = [dim for dim in view.dims() if dim != "size"]
     summary = view.load(["m0", "ou_rate", "barrier"]).transpose("size", *dims, ...)
-    known = summary[["m0", "ou_rate", "barrier"]].notnull().any(set(summary.dims) - set(dims))
-    done, smooth, double = (each.values for each in known.data_vars.values())
+    done, smooth, double = (
+        summary[name].notnull().any("size").values for name in ("m0", "ou_rate", "barrier")
+    )
     regimes = [np.flatnonzero(done & (smooth == a) & (double == b)) for a in (0, 1) for b in (0, 1)]
     chosen: list[int] = []
     for left, places in enumerate(sorted(regimes, key=len)):
