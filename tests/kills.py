@@ -36,6 +36,7 @@ def kill_once(workflow, store, complete, way, delay):
                 os.killpg(run.pid, signal.SIGKILL)
     assert run.returncode in (0, 130, -signal.SIGINT, -signal.SIGKILL), errors
     assert "Damaged" not in errors, errors
+    assert run.returncode != 130 or "Traceback" not in errors, errors
     if (store / "zarr.json").exists():
         assert_nothing_wrong(store, complete)
     return hit

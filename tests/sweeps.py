@@ -1,9 +1,11 @@
 """What the tests of whole sweeps share."""
 
 import copy
+import hashlib
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import xarray as xr
@@ -70,7 +72,7 @@ def command(*arguments, cwd=None, **options):
 
 def assert_same_results(store, other):
     """Bit for bit, in every variable and coordinate."""
-    ours, theirs = plain_xarray(store), plain_xarray(other)
+    ours, theirs = _loaded(store), _loaded(other)
     assert set(ours.children) == set(theirs.children)
     for name, study in ours.children.items():
         assert set(study.variables) == set(theirs[name].variables)
@@ -84,9 +86,25 @@ def plain_xarray(store):
     return xr.open_datatree(store, engine="zarr")
 
 
+_TREES = {}
+
+
+def _loaded(store):
+    """As plain xarray reads it. That is slow, so stores whose files are the same are read once."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(store).rglob("*")):
+        if path.is_file() and "_uqsweep" not in (name := path.relative_to(store)).parts:
+            digest.update(f"{name} {path.stat().st_size} ".encode() + path.read_bytes())
+    if (key := digest.digest()) not in _TREES:
+        if len(_TREES) > 3:
+            _TREES.clear()
+        _TREES[key] = plain_xarray(store).load()
+    return _TREES[key]
+
+
 def assert_nothing_wrong(store, complete, reader=plain_xarray):
     """Whatever a reader finds is the final value or NaN, and a point that is done has all its values."""
-    truth = plain_xarray(complete)
+    truth = _loaded(complete)
     for name, study in reader(store).children.items():
         done = (study["status"] == 1).values
         expected = truth[name].to_dataset().sel({dim: study[dim].values for dim in study.dims})

@@ -1,9 +1,11 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from sweeps import command
 
 from uqsweep.api import examples
 from uqsweep.cli import app, exit_status
@@ -72,6 +74,15 @@ def test_bad_input_gives_status_2_before_any_work(uqsweep, line, message):
     assert (status, output) == (2, "")
     assert message in messages
     assert not Path("results").exists()
+
+
+def test_a_terminal_without_greek_letters_gets_a_plan(uqsweep):
+    done = command("plan", "w.toml", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "tanh \\u03b2" in done.stdout
+
+
+def test_an_empty_address_does_not_mean_this_machine(uqsweep):
+    assert uqsweep("run w.toml --scheduler=")[::2] == (2, "uqsweep: the scheduler's address is empty\n")
 
 
 def test_plan_names_the_closure_and_writes_nothing(uqsweep):

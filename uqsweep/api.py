@@ -72,9 +72,9 @@ def fill(
         return path, attached_run(workflow, path, cluster, screen, overwrite)
 
     def make_pool(seconds: float, memory: float) -> Any:
-        return (
-            pools.existing_pool(client) if client else pools.local_pool(workers, seconds, memory, screen.note)
-        )
+        if client is not None:
+            return pools.existing_pool(client)
+        return pools.local_pool(workers, seconds, memory, screen.note)
 
     return path, run.run(workflow, path, make_pool, screen, overwrite)
 

@@ -9,9 +9,10 @@ import pytest
 from sweeps import SMALL, small
 
 import uqsweep
-from uqsweep import InputError
+from uqsweep import InputError, RunError
 from uqsweep.api import examples
 from uqsweep.sweep.batch.jobs import Jobs
+from uqsweep.sweep.batch.pool import _Fleet
 from uqsweep.sweep.batch.profile import load_profile
 from uqsweep.sweep.batch.scripts import driver_script, worker_script
 from uqsweep.sweep.batch.systems import SYSTEMS
@@ -131,6 +132,20 @@ def test_answers_of_batch_systems_are_understood(name, tmp_path, monkeypatch):
 def test_bad_profiles_name_the_cause(store, changes, message):
     with pytest.raises(InputError, match=message):
         uqsweep.submit(SMALL, store, cluster=PROFILE | changes, dry_run=True)
+
+
+def test_a_controller_that_is_down_ends_only_a_run_that_never_had_workers(store, tmp_path, monkeypatch):
+    executable(tmp_path / "squeue", "#!/bin/sh\n")
+    executable(tmp_path / "sbatch", "#!/bin/sh\necho Socket timed out; exit 1\n")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    jobs, notes = Jobs(store), []
+    jobs.logs.mkdir(parents=True)
+    fleet = _Fleet(load_profile(PROFILE), jobs, None, notes.append)
+    with pytest.raises(RunError, match="timed out"):
+        fleet._submit(1)
+    fleet.connected.add("41")
+    fleet._submit(1)
+    assert notes == ["sbatch failed: Socket timed out"]
 
 
 def test_plan_says_whether_the_largest_lattice_fits():

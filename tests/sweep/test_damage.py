@@ -1,15 +1,17 @@
 import errno
 import os
 import shutil
+import sys
 
 import pytest
 import xarray as xr
 from sweeps import SMALL, assert_nothing_wrong, assert_same_results, small
 
 import uqsweep
-from uqsweep import RunError
+from uqsweep import InputError, RunError
 from uqsweep.sampling.chain import Chain
 from uqsweep.sweep.reader import read_records
+from uqsweep.sweep.recipes import RecipeFeed
 
 LOG = "_uqsweep/records/runs/0/log"
 
@@ -39,6 +41,18 @@ def test_damage_is_reported_and_repaired(store, reference, capsys, file, harm):
     assert "Damaged" not in capsys.readouterr().err
 
 
+@pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
+def test_metadata_that_is_not_ours_is_named_and_left_alone(store, reference):
+    shutil.copytree(reference, store)
+    xr.Dataset({"mine": ("x", [1.0])}).to_zarr(store, group="band", mode="a")
+    with pytest.raises(InputError, match="another program has written the group 'band'"):
+        uqsweep.run(SMALL, store)
+    assert xr.open_zarr(store, group="band")["mine"].values == 1
+    truncate(store / "zarr.json")
+    with pytest.raises(InputError, match=r"zarr\.json is damaged"):
+        uqsweep.run(SMALL, store)
+
+
 def test_xarray_refuses_a_damaged_chunk(store, reference):
     flip_a_bit(shutil.copytree(reference, store) / "band/upper/c.0.0.0.0")
     with pytest.raises(ValueError, match="checksum"):
@@ -61,6 +75,15 @@ def test_damage_is_repaired_while_the_grid_changes(store, reference):
     assert_same_results(store, reference)
 
 
+def test_a_kill_just_after_overwriting_is_no_damage(store, reference, monkeypatch, capsys):
+    shutil.copytree(reference, store)
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("uqsweep.sweep.progress.Journal.write", lambda *_: sys.exit())
+        uqsweep.run(SMALL, store, overwrite="runs")
+    uqsweep.run(SMALL, store)
+    assert "Damaged" not in capsys.readouterr().err
+
+
 def test_half_a_record_at_the_end_of_the_log_is_no_damage(store, reference, capsys):
     log = shutil.copytree(reference, store) / LOG
     log.write_bytes(log.read_bytes() + log.read_bytes()[:100])
@@ -79,7 +102,7 @@ def test_checkpoints_are_continued_unless_damaged(store, tmp_path, monkeypatch, 
         "sweeps": 50_000,
         "burn_in": 100,
     }
-    workflow, records = {"studies": {"long": study}}, []
+    workflow, records, estimates = {"studies": {"long": study}}, [], []
 
     def advance(self, record, seconds, advance=Chain.advance):
         records.append(record)
@@ -87,13 +110,19 @@ def test_checkpoints_are_continued_unless_damaged(store, tmp_path, monkeypatch, 
             raise RuntimeError("the node went down")
         return advance(self, record, 0.0 if len(records) == 1 else seconds)
 
+    def save(self, save=RecipeFeed.save):
+        estimates.append(self.seconds)  # the work that this run took on, from which the time left follows
+        save(self)
+
     monkeypatch.setattr(Chain, "advance", advance)
     with pytest.warns(UserWarning, match="failed"):
         uqsweep.run(workflow, store, quiet=True)
     (checkpoint,) = store.rglob("checkpoint-*")
     if harm:
         harm(checkpoint)
+    monkeypatch.setattr(RecipeFeed, "save", save)
     uqsweep.run(workflow, store)
+    assert (estimates[-1] < uqsweep.plan(workflow)["total"]["longest_seconds"] / 2) == (not harm)
     assert (checkpoint.name in capsys.readouterr().err) == (records[2] is None) == bool(harm)
     assert not checkpoint.exists()
     uqsweep.run(workflow, tmp_path / "fresh", quiet=True)

@@ -59,7 +59,10 @@ def test_a_pilot_is_kept_beside_narrower_windows(finished, reference):
         ({"runs": {"model": "ising_3d", "beta": 0.9}}, "model changed from 'ising_2d' to 'ising_3d'"),
         ({"runs": {"sweeps": 100}}, "sweeps changed from 200 to 100 at the finished point size=4 beta=0.2"),
         ({"runs": {"by_size": {"6": {"replicas": 8}}}}, "replicas changed from 64 to 8 .* size=6"),
-        ({"band": {"pairs": {"chain": SAME}}}, "baseline.* changed from 'mean_field_1d' to 'curie_weiss'"),
+        (
+            {"band": {"pairs": {"chain": SAME}}},
+            "pairs.chain.baseline.* changed from 'mean_field_1d' to 'curie_weiss'",
+        ),
         ({"band": {"temperature": 2}}, "dimensions changed"),
     ],
 )
@@ -97,6 +100,18 @@ def test_an_inner_axis_grows(store, tmp_path):
     uqsweep.run(workflow([0, 2]), store, quiet=True)
     uqsweep.run(workflow([0, 1, 2]), store, quiet=True)
     uqsweep.run(workflow([0, 1, 2]), tmp_path / "fresh", quiet=True)
+    assert_same_results(store, tmp_path / "fresh")
+
+
+def test_a_pair_that_was_dropped_comes_back_on_a_temperature_axis(store, tmp_path):
+    def workflow(temperature, **pairs):
+        return {"studies": {"band": {"kind": "bounds", "temperature": temperature, "pairs": pairs}}}
+
+    chain = SMALL["studies"]["band"]["pairs"]["chain"]
+    last = workflow([1, 1.5, 2, 3], z=chain, b=SAME, a_longer_name=SAME)
+    for each in (workflow([1, 2], z=chain, b=SAME), workflow([1.5, 3], z=chain), last):
+        uqsweep.run(each, store, quiet=True)
+    uqsweep.run(last, tmp_path / "fresh", quiet=True)
     assert_same_results(store, tmp_path / "fresh")
 
 
@@ -141,10 +156,11 @@ def test_a_reader_of_an_earlier_grid_never_gets_another_point(finished):
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("stores/*.zip")), ids=lambda path: path.stem
 )
-def test_stores_of_released_formats_open_and_resume(archive, store):
+def test_stores_of_released_formats_open_and_resume(archive, store, capsys):
     shutil.unpack_archive(archive, store)
     assert not uqsweep.status(archive)["complete"]
     workflow = json.loads(uqsweep.open(archive).load().attrs["workflow"])
-    uqsweep.run(workflow, store, quiet=True)
+    uqsweep.run(workflow, store)
+    assert "Damaged" not in capsys.readouterr().err
     assert uqsweep.status(store)["complete"]
     assert_nothing_wrong(archive, store, uqsweep.open)

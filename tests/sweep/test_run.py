@@ -5,7 +5,7 @@ import numpy as np
 import psutil
 import pytest
 import xarray as xr
-from distributed import Client, LocalCluster
+from distributed import Client, KilledWorker, LocalCluster
 from sweeps import SMALL, assert_same_results, small
 
 import uqsweep
@@ -83,6 +83,59 @@ def test_an_existing_cluster_is_used_and_left_running(tmp_path, reference, clien
         assert client.submit(abs, -1).result() == 1
 
 
+def test_a_scheduler_that_goes_away_stops_the_run(store, reference, client, monkeypatch):
+    def collect(self, collect=driver.Driver._collect):
+        client.cluster.close()
+        collect(self)
+
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(RunError, match="connection to the scheduler was lost"),
+    ):
+        patch.setattr(driver.Driver, "_collect", collect)
+        uqsweep.run(SMALL, store, client=client, quiet=True)
+    uqsweep.run(SMALL, store, quiet=True)
+    assert_same_results(store, reference)
+
+
+def test_a_task_that_kills_its_workers_takes_no_other_with_it(store, monkeypatch):
+    started = []
+
+    def start(self, task, start=driver.Driver._start):
+        """The first two tasks share a worker, and the first kills it every time."""
+        started.append(task)
+        start(self, task)
+
+    async def fetch(self, future, fetch=driver.Driver._fetch):
+        task = self.running[future]
+        if task is started[0] or (task is started[1] and task is not self.on_trial):
+            self.returned.put((future, KilledWorker("task", None, 2)))
+        else:
+            await fetch(self, future)
+
+    monkeypatch.setattr(driver.Driver, "_start", start)
+    monkeypatch.setattr(driver.Driver, "_fetch", fetch)
+    runs = SMALL["studies"]["runs"]
+    with pytest.warns(UserWarning, match="failed"):
+        uqsweep.run(small(studies={"first": runs, "second": runs}), store, quiet=True)
+    first, second = uqsweep.status(store)["studies"].values()
+    assert (first["failed"], second["done"]) == (12, 12)
+    assert "died" in first["failures"][0]["reason"]
+
+
+def test_workers_that_cannot_run_are_reported(store, monkeypatch):
+    async def instantiate(self):
+        raise OSError("no more processes")
+
+    monkeypatch.setattr(pools, "BRIEF", 0)
+    monkeypatch.setattr(pools._Nanny, "instantiate", instantiate)
+    monkeypatch.setattr(pools, "memory_limit", lambda: 10**9)
+    with pytest.raises(InputError, match="workers: this machine's memory holds"):
+        uqsweep.run(SMALL, store, workers=64)
+    with pytest.raises(RunError, match="did not start"):
+        uqsweep.run(SMALL, store, workers=1)
+
+
 def test_workers_of_another_version_are_refused(store, client, monkeypatch):
     monkeypatch.setattr(driver, "fingerprint", lambda: "9.9")
     with pytest.raises(RunError, match=r"has uqsweep .* started with 9\.9.*logs"):
@@ -150,6 +203,17 @@ def test_other_things_are_never_overwritten(tmp_path, reference):
     assert sorted(tmp_path.rglob("*")) == before
     with pytest.raises(InputError, match="another workflow"):
         uqsweep.run(small(title="Other", studies={"x": SMALL["studies"]["band"]}), reference)
+
+
+def test_a_store_may_lie_behind_a_link_that_leads_somewhere(tmp_path, reference):
+    (tmp_path / "results").symlink_to("scratch")
+    with pytest.raises(InputError, match="leads to scratch, which does not exist"):
+        uqsweep.run(SMALL, tmp_path / "results/a")
+    (tmp_path / "scratch").mkdir()
+    with pytest.raises(RunError, match=r"can't be written.*too long"):
+        uqsweep.run(SMALL, tmp_path / "results" / ("a" * 300))
+    uqsweep.run(SMALL, tmp_path / "results/a", quiet=True)
+    assert_same_results(tmp_path / "scratch/a", reference)
 
 
 def test_a_held_store_is_refused_with_its_holder(store):

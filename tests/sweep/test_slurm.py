@@ -86,6 +86,19 @@ def test_cancel_removes_every_job(tmp_path, store):
     assert "cancelled" in state(store)["stopped"]
 
 
+def test_a_requeued_driver_keeps_its_one_successor(store):
+    first = uqsweep.submit(
+        SMALL, store, cluster=PROFILE | {"directives": ["--hold"], "driver": {"directives": []}}
+    )
+    holder = wait_for(lambda: state(store)["running"])
+    successors = jobs(store, "driver", running=False)
+    subprocess.run(["scontrol", "requeue", first], check=True)
+    wait_for(lambda: first in jobs(store, "driver", running=False))
+    subprocess.run(["scontrol", "update", f"JobId={first}", "StartTime=now"], check=True)
+    wait_for(lambda: state(store)["running"] not in (None, holder), 300)
+    assert jobs(store, "driver", running=False) == successors
+
+
 def test_idle_jobs_are_released(tmp_path, store):
     workflow = busy_file(tmp_path, sweeps=10**9)
     workflow.write_text(workflow.read_text().replace("[0.43, 0.44]", "0.44"))

@@ -37,6 +37,7 @@ def test_axes_are_sorted_and_distinct():
     )
     assert axis.tolist() == [-0.7, 0, 0.1, 0.2, 0.3, 0.7]
     assert not np.signbit(axis[1])
+    assert parse_axis({"start": 1e-30, "stop": 3e-30, "num": 3}).tolist() == [1e-30, 2e-30, 3e-30]
     assert parse_axis({"start": 1e-3, "stop": 10, "num": 5, "log": True}).tolist() == [1e-3, 1e-2, 0.1, 1, 10]
     assert parse_sizes({"start": 2, "stop": 20, "num": 3, "log": True}) == [2, 6, 20]
 
@@ -85,6 +86,7 @@ def test_the_resolved_workflow_loads_to_itself():
             {"grid": {axis: {"start": 0, "stop": 1, "num": 5000} for axis in ("beta", "h", "J")}},
             "limit of 1e\\+10",
         ),
+        ({"runs": {"size": {"start": 2, "stop": 1e7, "step": 1}}}, "runs.size: .* sizes are past the limit"),
         ({"studies": {}}, "studies: there are none"),
         ({"studies": {"../x": {}}}, "can't name a group"),
         ({"runs": {"kind": "simulation"}}, "studies.runs.kind: .* did you mean 'simulate'"),
@@ -110,8 +112,16 @@ def test_bad_input_names_the_key_and_the_cause(changes, message):
         load(small(**changes))
 
 
+def test_a_huge_grid_is_refused_before_its_axes_are_made(monkeypatch):
+    monkeypatch.setattr("uqsweep.studies.axes._Range.values", None)
+    axis = {"start": 0.1, "stop": 1, "num": 1e7, "log": True}
+    with pytest.raises(InputError, match=r"1e\+14 points are past the limit"):
+        load(small(grid={"beta": axis, "h": axis}))
+
+
 @pytest.mark.parametrize(
-    ("content", "message"), [(CLEAN.encode("utf-16"), "UTF-8"), (b"beta = 0,3", "line 1")]
+    ("content", "message"),
+    [(CLEAN.encode("utf-16"), "UTF-8"), ("h = 0\nbeta =\xa01".encode(), r"line 2.*beta =\\xa01")],
 )
 def test_unreadable_files_are_named(tmp_path, content, message):
     (tmp_path / "w.toml").write_bytes(content)

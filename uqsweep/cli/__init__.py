@@ -1,6 +1,7 @@
 """The `uqsweep` command. Nothing heavy is imported until a command runs."""
 
 import gc
+import io
 import os
 import sys
 
@@ -14,6 +15,10 @@ from uqsweep.errors import InputError, RunError
 def main() -> None:
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before NumPy starts a thread for every core
     gc.set_threshold(100_000)  # imports make many objects and no garbage
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal's encoding may lack β
+        sys.stdout.reconfigure(
+            errors="backslashreplace" if sys.stdout.encoding != "utf-8" else sys.stdout.errors
+        )
     status = exit_status(sys.argv[1:])
     gc.freeze()  # spares the collection at exit
     sys.exit(status)

@@ -12,11 +12,23 @@ from numpy.typing import NDArray
 from uqsweep.errors import InputError, unknown
 
 MAX_LENGTH = 10**7
+MAX_SIZES = 10**4
 RANGE_KEYS = ("start", "stop", "num", "step", "log")
 
 
 def parse_axis(typed: Any) -> NDArray[np.float64]:
     """The sorted, distinct values of a number, a range, or a list of numbers and ranges."""
+    numbers, ranges = _parts(typed)
+    return np.unique(np.concatenate([numbers, *(each.values() for each in ranges)])) + 0.0  # no −0
+
+
+def least_length(typed: Any) -> int:
+    """How many values an axis has at least, without making them."""
+    numbers, ranges = _parts(typed)
+    return max([len(set(numbers)), *(each.num for each in ranges)])
+
+
+def _parts(typed: Any) -> tuple[list[float], list["_Range"]]:
     items = typed if isinstance(typed, list | tuple) else [typed]
     if not items:
         raise InputError("the list is empty")
@@ -24,7 +36,7 @@ def parse_axis(typed: Any) -> NDArray[np.float64]:
     numbers = [_number(item) for item in items if not isinstance(item, Mapping)]
     if (length := len(numbers) + sum(each.num for each in ranges)) > MAX_LENGTH:
         raise InputError(f"{Decimal(length):.3g} values are past the limit of {MAX_LENGTH:,} on one axis")
-    return np.unique(np.concatenate([numbers, *(each.values() for each in ranges)])) + 0.0  # no −0
+    return numbers, ranges
 
 
 def parse_sizes(typed: Any) -> list[int]:
@@ -34,6 +46,8 @@ def parse_sizes(typed: Any) -> list[int]:
         for value in written:
             if _number(value) % 1:
                 raise InputError(f"a size is a whole number, not {value!r}")
+    if (length := least_length(typed)) > MAX_SIZES:
+        raise InputError(f"{length:,} sizes are past the limit of {MAX_SIZES:,}")
     return [int(size) for size in np.unique(np.rint(parse_axis(typed)))]
 
 
@@ -100,5 +114,7 @@ class _Range:
         step = (self.stop - self.start) / steps
         scale = math.lcm(self.start.denominator, step.denominator)
         first, stride = int(self.start * scale), int(step * scale)
-        # Python rounds a quotient of integers correctly, so each value is the float nearest its decimal.
+        # A quotient of integers is rounded correctly, so each value is the float nearest its decimal.
+        if max(scale, abs(first) + steps * stride) < 2**53:
+            return (first + stride * np.arange(self.num)) / scale
         return np.fromiter(((first + i * stride) / scale for i in range(self.num)), float, self.num)

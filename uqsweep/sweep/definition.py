@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.studies import KINDS, study_class
-from uqsweep.studies.axes import parse_axis, parse_sizes
+from uqsweep.studies.axes import least_length, parse_axis, parse_sizes
 from uqsweep.studies.base import Axes, RecordStudy, Study
 from uqsweep.sweep.documents import as_table, at
 
@@ -77,7 +77,8 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
             raise InputError(unknown("key", key, known))
     settings = {key: value for key, value in table.items() if key not in own}
 
-    axes = read_axes(table, cls.own_axes)
+    limit = MAX_SIMULATED_POINTS if issubclass(cls, RecordStudy) else MAX_POINTS
+    axes = read_axes(table, cls.own_axes, limit)
     if not any(name in axes for name in THERMAL):
         raise InputError("is missing; give beta or temperature, here or under [grid]", "beta")
     with at("size"):
@@ -108,25 +109,33 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
             table["pairs"] = {**table["pairs"], name: resolved["pair"]}
 
     definition = Definition(table, sections)
-    limit = MAX_SIMULATED_POINTS if issubclass(cls, RecordStudy) else MAX_POINTS
-    if definition.n_points > limit:
-        raise InputError(f"{definition.n_points:.3g} points are past this kind's limit of {limit:.0e}")
+    _check_count(definition.n_points, limit)
     return definition
 
 
-def read_axes(table: Mapping[str, Any], own_axes: Mapping[str, str]) -> dict[str, NDArray[np.float64]]:
-    """The numeric axes that `table` sets."""
+def _check_count(points: int, limit: int) -> None:
+    if points > limit:
+        raise InputError(f"{points:.3g} points are past the limit of {limit:.0e} for one such study")
+
+
+def read_axes(
+    table: Mapping[str, Any], own_axes: Mapping[str, str], limit: int = MAX_POINTS
+) -> dict[str, NDArray[np.float64]]:
+    """The numeric axes that `table` sets, unless they span more than `limit` points."""
     if all(name in table for name in THERMAL):
         raise InputError("give beta or temperature, not both", "temperature")
-    axes = {}
-    for name in (*own_axes, *THERMAL, "h", "J"):
-        if name in table:
-            with at(name):
-                axes[name] = values = parse_axis(table[name])
-                if name == "beta" and values[0] < 0:
-                    raise InputError(f"can't be negative, and here reaches {values[0]}")
-                if name == "temperature" and values[0] < 1e-300:
-                    raise InputError(f"must be above 0, and here reaches {values[0]}")
+    names = [name for name in (*own_axes, *THERMAL, "h", "J") if name in table]
+    points = 1
+    for name in names:
+        with at(name):
+            points *= least_length(table[name])
+    _check_count(points, limit)
+
+    axes = {name: parse_axis(table[name]) for name in names}
+    if "beta" in axes and axes["beta"][0] < 0:
+        raise InputError(f"can't be negative, and here reaches {axes['beta'][0]}", "beta")
+    if "temperature" in axes and axes["temperature"][0] < 1e-300:
+        raise InputError(f"must be above 0, and here reaches {axes['temperature'][0]}", "temperature")
     return axes
 
 

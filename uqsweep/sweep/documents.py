@@ -1,5 +1,6 @@
 """Reading the TOML files that users write, and saying where a fault lies."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -13,13 +14,15 @@ from uqsweep.errors import InputError
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(text := path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"can't be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError("is not UTF-8 text; save it with that encoding") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"is not valid TOML: {error}") from None
+        found = re.search(r"at line (\d+)", str(error))  # its repr shows a no-break space for what it is
+        line = ": " + repr(text.split("\n")[int(found[1]) - 1][:200]) if found else ""
+        raise InputError(f"is not valid TOML: {error}{line}") from None
 
 
 @contextmanager

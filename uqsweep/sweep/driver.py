@@ -4,9 +4,9 @@ import asyncio
 import pickle
 import queue
 import secrets
-import signal
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -24,14 +24,18 @@ LONGEST_BATCH = 1.0  # seconds of short work in one task
 MOST_TASKS_PER_SECOND = 100  # on a large cluster, batches grow so that the scheduler keeps up
 LONGEST_SLICE = 20.0  # seconds of a running point that a kill can cost
 PATIENCE = 30.0  # seconds without any worker, after which the user is told
+LOST = "the connection to the scheduler was lost. What was finished is kept: run again to go on"
 
 
 class Driver:
-    def __init__(self, feeds: Sequence[Feed], pool: Pool, journal: Journal) -> None:
-        self.feeds, self.pool, self.journal = feeds, pool, journal
+    def __init__(self, feeds: Sequence[Feed], pool: Pool, journal: Journal, stop: threading.Event) -> None:
+        self.feeds, self.pool, self.journal, self.stop = feeds, pool, journal, stop
         self.loop: Any = pool.client.loop
         self.running: dict[Future, Task] = {}
         self.returned: queue.SimpleQueue[tuple[Future, Any]] = queue.SimpleQueue()
+        # Tasks that were on workers that died. Each gets a second try, apart from the others.
+        self.suspects: deque[Task] = deque()
+        self.on_trial: Task | None = None
         self.n_returned = 0
         self.load = 0
         self.threads = 0
@@ -40,17 +44,14 @@ class Driver:
         self.next_save = self.started + SAVE_EVERY
 
     def run(self) -> None:
-        with _deferred_signals() as signals:
-            try:
-                while not signals and (self.running or self._next_feed()):
-                    self._keep_house()
-                    self._submit()
-                    self._collect()
-            finally:
-                self._save()
-                self.running.clear()  # which releases the futures
-        if signals:
-            raise KeyboardInterrupt
+        try:
+            while not self.stop.is_set() and (self.running or self.suspects or self._next_feed()):
+                self._keep_house()
+                self._submit()
+                self._collect()
+        finally:
+            self._save()
+            self.running.clear()  # which releases the futures
 
     @property
     def _pace(self) -> Pace:
@@ -69,19 +70,33 @@ class Driver:
         return max(ready)[-1] if ready else None
 
     def _submit(self) -> None:
+        if self.suspects and not self.on_trial:
+            self.on_trial = self.suspects.popleft()
+            self._start(self.on_trial)
         pace = self._pace
         while self.load < 2 * self.threads and (feed := self._next_feed()):
             if (task := feed.take(pace)) is None:
                 return
-            future = self.pool.client.submit(
-                execute,
-                pickle.dumps((task.function, task.arguments), protocol=5),
-                fingerprint() if self.pool.remote else None,
-                key=f"{task.function.__name__}-{secrets.token_hex(16)}",
-            )
-            self.running[future] = task
-            self.load += _weight(task)
-            self.loop.add_callback(self._fetch, future)
+            self._start(task)
+
+    def _start(self, task: Task) -> None:
+        call = pickle.dumps((task.function, task.arguments), protocol=5)
+        expected = fingerprint() if self.pool.remote else None
+        key = f"{task.function.__name__}-{secrets.token_hex(16)}"
+        with self._connected():
+            future = self.pool.client.submit(execute, call, expected, key=key)
+        self.running[future] = task
+        self.load += _weight(task)
+        self.loop.add_callback(self._fetch, future)
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # Dask has several for this
+            if self.pool.client.status == "running" and not isinstance(error, OSError):
+                raise
+            raise RunError(LOST) from error
 
     async def _fetch(self, future: Future) -> None:
         try:
@@ -99,11 +114,18 @@ class Driver:
         task = self.running.pop(future)
         self.load -= _weight(task)
         self.n_returned += 1
+        if was_on_trial := task is self.on_trial:
+            self.on_trial = None
         if isinstance(result, KilledWorker):
-            task.abandon("every worker that took it died; it may need more memory than they have")
+            if was_on_trial:
+                task.abandon("every worker that took its task died; it may need more memory than they have")
+            else:
+                self.suspects.append(task)
         elif isinstance(result, BaseException):
             if isinstance(result, OSError) and result.errno:  # a worker could not write the store
                 raise result
+            if self.pool.client.status != "running":
+                raise RunError(LOST)
             cause = result if isinstance(result, RunError) else f"a task could not run: {reason(result)}"
             raise RunError(f"{cause}. See {self.pool.logs}" if self.pool.logs else str(cause)) from result
         else:
@@ -113,9 +135,10 @@ class Driver:
         now = time.monotonic()
         if now >= self.next_tend:
             self.next_tend = now + (1.0 if self.threads else 0.2)
-            if self.pool.client.status not in ("running", "connecting"):
-                raise RunError("the connection to the scheduler was lost")
-            self.threads = sum(self.pool.client.nthreads().values())
+            if self.pool.client.status != "running":  # Dask has cancelled every task by then
+                raise RunError(LOST)
+            with self._connected():
+                self.threads = sum(self.pool.client.nthreads().values())
             self.pool.tend(
                 len(self.running) + sum(f.backlog(self._pace) for f in self.feeds), self.n_returned
             )
@@ -138,24 +161,3 @@ class Driver:
 def _weight(task: Task) -> int:
     """A thread has a second task waiting behind a short one, but not behind a long one."""
     return 2 if task.seconds > 1.5 else 1
-
-
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Turn the first Ctrl-C or termination into a request, so that the loop stops between two steps."""
-    received: list[int] = []
-
-    def handle(number: int, _frame: object) -> None:
-        if received and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    earlier = {
-        number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM) if in_main_thread
-    }
-    try:
-        yield received
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

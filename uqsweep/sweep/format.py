@@ -33,5 +33,5 @@ def read_journal(data: bytes | None) -> dict[str, Any]:
     """The journal is only advice: one that a crash has spoiled counts as empty."""
     try:
         return {"studies": {}} | json.loads(data or b"{}")
-    except ValueError:
+    except (ValueError, TypeError):
         return {"studies": {}}

@@ -99,10 +99,12 @@ def _refuse_another_study(old: Layout, definition: Definition) -> None:
             change = f"from ({', '.join(old.grid.axes)}) to ({', '.join(section.axes)})"
             raise _refusal(old.name, f"its dimensions changed {change}")
         before, ignore = old.grid.study, ("pair", *section.study.run_settings)
-        if "pair" in section.axes and section.axes["pair"][0] in old.grid.by_pair:
-            before, ignore = old.grid.by_pair[section.axes["pair"][0]], ignore[1:]
+        pair = section.axes["pair"][0] if "pair" in section.axes else None
+        if pair is not None and pair in old.grid.by_pair:
+            before, ignore = old.grid.by_pair[pair], ignore[1:]
         if reason := _invalidation(before, section.study, ignore):
-            raise _refusal(old.name, reason)
+            head, dot, rest = reason.partition(".")
+            raise _refusal(old.name, f"pairs.{pair}{dot}{rest}" if head == "pair" else reason)
 
 
 def _identity(study: Study) -> dict[str, Any]:

@@ -136,7 +136,7 @@ class Chunk:
         self.status = self.status_array.read(root, self.index).copy()
         if (self.status == DONE).any():
             self.values = {
-                key: np.require(array.read(root, self.index), requirements="CW")
+                key: np.require(array.read(root, self.index), requirements=("C", "W"))
                 for key, array in self.arrays.items()
             }
         else:

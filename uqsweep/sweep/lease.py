@@ -4,7 +4,6 @@ A run holds a directory of its own in the store, and every write is renamed into
 takes over from a dead run removes that directory, so its orphaned workers can write nothing more.
 """
 
-import getpass
 import json
 import os
 import secrets
@@ -78,7 +77,7 @@ def hold(root: Path) -> Iterator[Lease]:
     try:
         # Announce first and look second, so that two runs that start together can't both go on.
         process = psutil.Process()
-        me = {"user": getpass.getuser(), "host": socket.gethostname(), "pid": process.pid}
+        me = {"user": process.username(), "host": socket.gethostname(), "pid": process.pid}
         (directory / "holder").write_text(json.dumps(me | {"started": process.create_time()}))
         others = [other for other in directory.parent.glob("run-*") if other != directory]
         if who := next(filter(None, map(_live_holder, others)), None):

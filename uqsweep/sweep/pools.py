@@ -1,10 +1,12 @@
 """Where tasks run: a cluster on this machine, or one that exists already."""
 
 import logging
+import os
+import signal
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -12,18 +14,20 @@ from typing import Any
 import dask
 from dask.system import cpu_count
 from dask.utils import format_bytes
-from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Worker
+from distributed import Client, Nanny, Scheduler, Security, SpecCluster, Status, Worker
 from distributed.system import memory_limit
 from threadpoolctl import threadpool_limits
 
-from uqsweep.errors import InputError
+from uqsweep.errors import InputError, RunError
+from uqsweep.sweep.interrupts import deaf_to_the_terminal
 
 LOOPBACK = "127.0.0.1"
 BRIEF = 4.0  # CPU seconds, under which threads finish sooner than processes could start
 WORKER_BYTES = 400e6  # the interpreter, the libraries and one block of points
 
 DASK_SETTINGS = {
-    "distributed.scheduler.allowed-failures": 5,
+    "distributed.scheduler.allowed-failures": 2,
+    "distributed.deploy.lost-worker-timeout": "1000 days",  # or a worker that restarts slowly is given up
     "distributed.scheduler.http.routes": ["distributed.http.scheduler.info", "distributed.http.statics"],
     "distributed.worker.http.routes": ["distributed.http.health"],
     "distributed.worker.profile.enabled": False,
@@ -58,11 +62,41 @@ def local_pool(
             with own_cluster({"protocol": "inproc"}, [threads], None) as client:
                 yield Pool(client)
         else:
+            if count > max(2 * fitting, 1):  # the estimate is generous, but not by more
+                raise InputError(f"this machine's memory holds about {fitting}, not {count}", "workers")
             # Loopback is open to every user of a shared machine, so connections need a key here too.
             network = {"protocol": "tls", "host": LOOPBACK, "security": Security.temporary()}
             options = worker | network | {"nthreads": 1, "silence_logs": logging.CRITICAL}
-            with own_cluster(network, [{"cls": Nanny, "options": options}] * count, note) as client:
-                yield Pool(client)
+            with _process_pool(network, [{"cls": _Nanny, "options": options}] * count, note) as pool:
+                yield pool
+
+
+@contextmanager
+def _process_pool(
+    network: Mapping[str, Any], nannies: Sequence[Mapping[str, Any]], note: Callable[[str], None]
+) -> Iterator[Pool]:
+    advice = "if memory or processes have run out, ask for fewer workers"
+
+    def tend(_backlog: float, _returned: int) -> None:
+        if all(nanny.status == Status.closed for nanny in client.cluster.workers.values()):
+            raise RunError(f"every worker process died and could not be started again; {advice}")
+
+    with ExitStack() as stack:
+        try:
+            with deaf_to_the_terminal():
+                client = stack.enter_context(own_cluster(network, nannies, note))
+        except (RuntimeError, OSError) as error:
+            raise RunError(f"the worker processes did not start ({error}); {advice}") from error
+        yield Pool(client, tend=tend)
+
+
+class _Nanny(Nanny):
+    async def kill(self, timeout: float = 5, reason: str = "") -> None:
+        """At once: nobody waits for what the worker still computes, and its writes are atomic."""
+        if self.pid:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+        await super().kill(timeout, reason)
 
 
 @contextmanager
@@ -89,11 +123,13 @@ def existing_pool(client: Client | str) -> Iterator[Pool]:
     if isinstance(client, Client):
         yield Pool(client, remote=True, logs=logs)
         return
+    if not client.strip():
+        raise InputError("the scheduler's address is empty")
     try:
         connected = Client(client, timeout=10, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"can't connect to the scheduler at {client}: {error}") from None
-    with connected:
+    with _quiet_dask(), connected:
         yield Pool(connected, remote=True, logs=logs)
 
 

@@ -33,6 +33,13 @@ class _OpenPoint:
     missing: int = 0
 
 
+def _spend(point: _OpenPoint, seconds: float) -> float:
+    """Take the work in a checkpoint off a point's estimate, so that the time left falls steadily."""
+    seconds = min(seconds, 0.9 * point.seconds)
+    point.seconds -= seconds
+    return seconds
+
+
 class RecipeFeed(Feed):
     """Opens the longest points first, and only as fast as workers take their jobs."""
 
@@ -116,6 +123,7 @@ class RecipeFeed(Feed):
                     for key, job in needed.items():
                         if key not in self._waiting:
                             self._enqueue(job)
+                            self.seconds -= _spend(point, self.records.checkpoints.get(key, 0.0))
                         self._waiting.setdefault(key, []).append(point)
                     return
         except StopIteration as end:
@@ -148,16 +156,10 @@ class RecipeFeed(Feed):
                         )
             else:
                 if report.frame:
-                    self.records.checkpoint(key, report.frame)
-                    self._credit(self._waiting[key][0], report.seconds)
+                    self.records.checkpoint(key, report.frame, report.seconds)
+                    self.seconds_done += _spend(self._waiting[key][0], report.seconds)
                 self._enqueue(job)
         self._gather()
-
-    def _credit(self, point: _OpenPoint, seconds: float) -> None:
-        """Count a slice of a long job as progress, so that the time left falls steadily."""
-        seconds = min(seconds, point.seconds / 2)
-        point.seconds -= seconds
-        self.seconds_done += seconds
 
     def _abandon(self, jobs: list[Job], why: str) -> None:
         for job in jobs:

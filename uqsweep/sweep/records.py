@@ -19,13 +19,15 @@ class Records:
         self.places: dict[str, slice] = {}  # of the last frame with each key
         self.length = 0  # of the log on disk
         self.unsaved: dict[str, bytes] = {}
-        self.checkpoints: set[str] = set()
+        self.checkpoints: dict[str, float] = {}  # the seconds of work in each, as far as known
 
     def verify(self, expected: Mapping[str, Any]) -> tuple[bool, list[str]]:
         """Read what is there. Returns whether the log is whole, and the checkpoints that are not.
 
         `expected` is the `inventory` that the last run left.
         """
+        if expected.get("log", self.key) != self.key:  # the study was overwritten since
+            expected = {}
         intact = 0
         if self.path.exists() and self.path.stat().st_size:
             with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -40,7 +42,7 @@ class Records:
         }
         for path in self.path.parent.glob("checkpoint-*"):
             if keys := [key for key, _ in frames.scan(path.read_bytes())]:
-                self.checkpoints.update(keys)
+                self.checkpoints |= {key: expected.get("seconds", {}).get(key, 0.0) for key in keys}
                 lost.discard(path.name)
             else:
                 path.unlink()
@@ -61,7 +63,12 @@ class Records:
 
     @property
     def inventory(self) -> dict[str, Any]:
-        return {"length": self.length, "checkpoints": sorted(self.checkpoints)}
+        return {
+            "log": self.key,
+            "length": self.length,
+            "checkpoints": sorted(self.checkpoints),
+            "seconds": self.checkpoints,
+        }
 
     def finished(self, key: str) -> bytes | None:
         return self.unsaved.get(key) or (self._read(key) if key in self.places else None)
@@ -73,17 +80,17 @@ class Records:
     def add(self, key: str, frame: bytes) -> None:
         self.unsaved[key] = frame
 
-    def checkpoint(self, key: str, frame: bytes) -> None:
+    def checkpoint(self, key: str, frame: bytes, seconds: float) -> None:
         self.lease.write({str(self._checkpoint(key).relative_to(self.lease.root)): frame})
-        self.checkpoints.add(key)
+        self.checkpoints[key] = self.checkpoints.get(key, 0.0) + seconds
 
     def save(self) -> None:
         if self.unsaved:
             self.lease.check()
             self._append(self.path, self.unsaved.items())
-            for key in self.checkpoints & self.unsaved.keys():
+            for key in self.checkpoints.keys() & self.unsaved.keys():
                 self._checkpoint(key).unlink()
-                self.checkpoints.remove(key)
+                del self.checkpoints[key]
             self.unsaved = {}
 
     def _append(self, path: Path, entries: Iterable[tuple[str, bytes]]) -> None:

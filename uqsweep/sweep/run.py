@@ -11,6 +11,7 @@ from uqsweep.sweep import growth
 from uqsweep.sweep.blocks import BlockFeed
 from uqsweep.sweep.feed import Feed
 from uqsweep.sweep.format import records_key
+from uqsweep.sweep.interrupts import deferred_signals
 from uqsweep.sweep.layout import Layout
 from uqsweep.sweep.progress import Journal, Screen
 from uqsweep.sweep.recipes import RecipeFeed
@@ -41,8 +42,8 @@ def run(
                 sum(feed.seconds for feed in unfinished),
                 max(feed.memory for feed in unfinished),
             )
-            with make_pool(seconds, memory) as pool, screen.live(feeds):
-                Driver(feeds, pool, journal).run()
+            with deferred_signals() as stop, make_pool(seconds, memory) as pool, screen.live(feeds):
+                Driver(feeds, pool, journal, stop).run()
     for feed in feeds:
         screen.summarize(feed)
     return sum(feed.tally.failed for feed in feeds)
@@ -74,8 +75,6 @@ def prepare(workflow: Workflow, store: Store, journal: Journal, overwrite: Colle
         for name in layouts.keys() - surveys.keys():
             store.tidy(name)
 
-    for name in overwrite:
-        journal.earlier["studies"].pop(name, None)
     feeds = [
         _feed(each, surveys.get(name) or survey(each, store.lease), store, journal)
         for name, each in layouts.items()

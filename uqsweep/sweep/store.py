@@ -93,25 +93,37 @@ def held_store(path: Path, workflow: Workflow) -> Iterator[Store]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             advice = "What was finished is kept: make room and run again"
             raise RunError(f"{path}: the disk or your quota is full ({error.strerror}). {advice}") from None
-        if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EIO):
+        if error.filename or error.errno == errno.EIO:
             raise RunError(f"{path}: the store can't be written: {error}") from None
         raise
 
 
 def _root(path: Path, workflow: Workflow) -> dict[str, Any]:
+    """The root's metadata, or nothing for a place where a store may be made."""
+    for place in (path, *path.parents):
+        if place.is_symlink() and not place.exists():  # such as one to a disk that is not mounted
+            raise InputError(f"{path}: the link {place} leads to {place.readlink()}, which does not exist")
     if not path.exists() or (path.is_dir() and {each.name for each in path.iterdir()} <= {PRIVATE}):
         return {}
     try:
         root = json.loads((path / "zarr.json").read_bytes())
         attributes = root["attributes"]
+        check_version(path, attributes)
+        nodes = root["consolidated_metadata"]["metadata"]
+        names = attributes["name"], attributes["title"]
+    except InputError:
+        raise
     except (FileNotFoundError, NotADirectoryError, ValueError, KeyError, TypeError):
-        raise InputError(
-            f"{path}: this is not a uqsweep store, and is left alone; choose another path"
-        ) from None
-    check_version(path, attributes)
-    nodes = root["consolidated_metadata"]["metadata"]
-    same_name = (attributes["name"], attributes["title"]) == (workflow.name, workflow.title)
-    if nodes and not same_name and nodes.keys().isdisjoint(workflow.studies):
+        ours = (path / PRIVATE).is_dir()
+        fault = "its zarr.json is damaged or missing" if ours else "this is not a uqsweep store"
+        raise InputError(f"{path}: {fault}, so it is left alone; choose another path") from None
+    if nodes and names != (workflow.name, workflow.title) and nodes.keys().isdisjoint(workflow.studies):
         other = attributes["title"] or attributes["name"]
         raise InputError(f"{path}: this is the store of another workflow ({other!r}); choose another path")
+    for name in nodes.keys() & workflow.studies.keys():
+        if "definitions" not in nodes[name].get("attributes", {}):
+            raise InputError(
+                f"{path}: another program has written the group {name!r} or replaced its attributes, "
+                "so it is left alone; rename the study or choose another path"
+            )
     return root

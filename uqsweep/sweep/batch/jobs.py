@@ -29,7 +29,7 @@ class Jobs:
         self.profile_file = self.directory / "profile.json"  # there for as long as jobs may be
         self.scheduler_file = self.directory / "scheduler.json"
         self.key_file = self.directory / "key.pem"
-        self.attempts_file = self.directory / "attempts.json"  # the progress that each driver job found
+        self.attempts_file = self.directory / "attempts"  # the progress that each driver job found
         self.stopped_file = self.directory / "stopped"  # why the last run gave up
         self.logs = self.root / PRIVATE / "logs"
 
@@ -59,6 +59,10 @@ class Jobs:
             time.sleep(0.5)
         raise RunError(f"{system.cancel_command} did not remove the jobs {' '.join(job.id for job in jobs)}")
 
+    def stop(self, why: str) -> None:
+        with suppress(OSError):  # the jobs must be removed even if the disk is full
+            self.stopped_file.write_text(why)
+
     def forget(self) -> None:
         for path in (self.key_file, self.scheduler_file, self.profile_file):
             path.unlink(missing_ok=True)
@@ -86,7 +90,7 @@ def cancel(store: Location) -> list[str]:
     if not directory or not (jobs := Jobs(directory)).profile_file.exists():
         return []
     system = jobs.system
-    jobs.stopped_file.write_text("The sweep was cancelled.")  # or a live driver would replace its workers
+    jobs.stop("The sweep was cancelled.")  # or a live driver would replace its workers
     removed = jobs.remove(system, ("driver", "worker"))
     jobs.forget()
     return removed

@@ -117,10 +117,12 @@ class _Fleet:
         for _ in range(min(count, 50)):
             try:
                 job = self.system.submit(worker_script(self.profile, self.jobs), self.jobs.logs)
-            except RunError:
-                if not self.silent_since:
+            except RunError as error:
+                if not (self.silent_since or self.connected):  # it has never worked
                     raise
-                return  # the site limits a user's jobs; go on with those that it took
+                if not self.silent_since:  # the controller is down for a while
+                    self.note(str(error))
+                return  # or the site limits a user's jobs; go on with those that it took
             self.silent_since[job] = math.inf
 
     def _release(self, jobs: list[str]) -> None:

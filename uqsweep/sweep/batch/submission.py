@@ -9,7 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from uqsweep.errors import InputError, RunError
@@ -72,7 +72,10 @@ def drive(root: Path) -> int:
     me = os.environ[system.id_variable]
     try:
         _count_attempt(jobs)
-        system.submit(driver_script(profile, jobs, after=me), jobs.logs)
+        # A job that the system has started again, after a failed node or preemption, has a successor.
+        others = [job for job in jobs.listed(system) if job.role == "driver" and job.id != job_number(me)]
+        if all(job.running for job in others):
+            system.submit(driver_script(profile, jobs, after=me), jobs.logs)
         deadline = time.monotonic() + lease.EXPIRY + 2 * lease.HEARTBEAT
         while lease.holder(root) and time.monotonic() < deadline:  # a predecessor that died on another node
             time.sleep(1)
@@ -82,9 +85,10 @@ def drive(root: Path) -> int:
     except KeyboardInterrupt:  # the wall time; the successor goes on, with the worker jobs that still wait
         return 0
     except (InputError, RunError) as error:
-        screen.note(f"uqsweep: {error}")
         failed = 1
-        jobs.stopped_file.write_text(str(error))
+        jobs.stop(str(error))
+        with suppress(OSError):  # the log lies on the store's disk
+            screen.note(f"uqsweep: {error}")
     jobs.remove(system, ("driver", "worker"), spare=job_number(me))
     jobs.forget()
     return int(failed > 0)
@@ -110,15 +114,14 @@ def _remember(profile: Profile, jobs: Jobs) -> None:
 
 
 def _count_attempt(jobs: Jobs) -> None:
-    file = jobs.attempts_file
-    attempts = json.loads(file.read_text()) if file.exists() else []
-    attempts.append(read_journal(Reader(jobs.root).read(JOURNAL)).get("advances", 0))
+    with jobs.attempts_file.open("a") as file:
+        print(read_journal(Reader(jobs.root).read(JOURNAL)).get("advances", 0), file=file)
+    attempts = jobs.attempts_file.read_text().split()
     if attempts.count(attempts[-1]) > MOST_IDLE_DRIVERS:
         raise RunError(
             f"{MOST_IDLE_DRIVERS} driver jobs in a row made no progress, so no more are submitted. Their "
             f"wall time may be shorter than the workers' wait in the queue. The logs are in {jobs.logs}"
         )
-    file.write_text(json.dumps(attempts))
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
 """What differs between batch systems, beyond the resource headers that dask-jobqueue writes."""
 
-import getpass
 import re
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+import psutil
 
 from uqsweep.errors import RunError
 
@@ -34,13 +36,15 @@ class System(NamedTuple):
 
     def cancel(self, ids: list[str]) -> None:
         if ids:  # a job that has just ended makes the command fail, harmlessly
-            subprocess.run([self.cancel_command, *ids], capture_output=True, check=False)
+            with suppress(RunError):
+                _call([self.cancel_command, *ids])
 
     def jobs(self) -> list[Listed]:
         """The user's waiting and running jobs."""
         jobs = []
         name, state = self.columns
-        for row in map(str.split, _call([*self.list_command, getpass.getuser()]).splitlines()):
+        answer = _call([*self.list_command, psutil.Process().username()])
+        for row in map(str.split, answer.splitlines()):
             if len(row) > max(self.columns) and job_number(row[0]) and row[state] not in self.ended_states:
                 jobs.append(Listed(job_number(row[0]), row[name], row[state] not in self.waiting_states))
         return jobs
@@ -63,7 +67,7 @@ SYSTEMS = {
         ("qstat", "-u"),
         (3, -2),
         waiting_states=("Q", "H", "W", "T"),
-        ended_states=("C", "E", "F"),
+        ended_states=("C", "E", "F", "X"),
         id_variable="PBS_JOBID",
         after="-W depend=afterany:{}",
     ),
@@ -72,8 +76,8 @@ SYSTEMS = {
         "bkill",
         ("bjobs", "-noheader", "-o", "jobid job_name stat", "-u"),
         (1, 2),
-        waiting_states=("PEND", "PSUSP", "PROV"),
-        ended_states=("DONE", "EXIT"),
+        waiting_states=("PEND", "PSUSP", "PROV", "WAIT"),
+        ended_states=("DONE", "EXIT", "ZOMBI"),
         id_variable="LSB_JOBID",
         after='-w "ended({})"',
     ),
@@ -83,7 +87,7 @@ SYSTEMS = {
         ("qstat", "-u"),
         (2, 4),
         waiting_states=("qw", "hqw", "hRwq", "Rq"),
-        ended_states=("dr", "dt"),
+        ended_states=("dr", "dt", "dRr", "dRt", "ds", "dS", "dT", "dRs", "dRS", "dRT"),
         id_variable="JOB_ID",
         after="-hold_jid {}",
     ),
@@ -98,7 +102,15 @@ def job_number(text: str) -> str:
 def _call(command: list[str], text: str = "", directory: Path | None = None) -> str:
     try:
         done = subprocess.run(
-            command, input=text, cwd=directory, capture_output=True, text=True, timeout=120, check=False
+            command,
+            input=text,
+            cwd=directory,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=120,
+            check=False,
+            process_group=0,  # out of Ctrl-C's reach, so that no job is submitted unknown to us
         )
     except FileNotFoundError:
         raise RunError(f"{command[0]} was not found; is this a node of the cluster?") from None
