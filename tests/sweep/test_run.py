@@ -1,4 +1,7 @@
 import json
+import os
+import signal
+import threading
 import warnings
 
 import numpy as np
@@ -159,6 +162,22 @@ def test_the_longest_simulations_start_first(store, monkeypatch):
     monkeypatch.setattr(Chain, "advance", advance)
     uqsweep.run(small(runs={"size": [4, 16, 32]}), store, workers=1, quiet=True)
     assert sizes == [32] * 6 + [16] * 6 + [4] * 6
+
+
+def test_ctrl_c_does_not_wait_for_a_running_task(store, monkeypatch):
+    released, ended = threading.Event(), []
+
+    def compute(self, points):
+        os.kill(os.getpid(), signal.SIGINT)
+        ended.append(released.wait(20))
+        return {}
+
+    monkeypatch.setattr(Bounds, "compute", compute)
+    with pytest.raises(KeyboardInterrupt):
+        uqsweep.run(SMALL, store, quiet=True)
+    assert not ended
+    released.set()
+    assert not uqsweep.status(store)["running"]
 
 
 def test_failed_points_stand_alone_and_are_retried(store, reference, monkeypatch):

@@ -58,7 +58,7 @@ def local_pool(
     worker = {"memory_limit": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     with threadpool_limits(1), _main_module_hidden():
         if seconds < BRIEF:
-            threads = {"cls": Worker, "options": worker | {"nthreads": count}}
+            threads = {"cls": _Threads, "options": worker | {"nthreads": count}}
             with own_cluster({"protocol": "inproc"}, [threads], None) as client:
                 yield Pool(client)
         else:
@@ -88,6 +88,13 @@ def _process_pool(
         except (RuntimeError, OSError) as error:
             raise RunError(f"the worker processes did not start ({error}); {advice}") from error
         yield Pool(client, tend=tend)
+
+
+class _Threads(Worker):
+    async def close(self, *args: Any, **options: Any) -> Any:
+        """Without waiting for a task that turned out to be long."""
+        options["executor_wait"] = False
+        return await super().close(*args, **options)
 
 
 class _Nanny(Nanny):
