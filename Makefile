@@ -6,6 +6,7 @@ BIN := .venv/bin
 quickstart: .venv/has-core
 	$(BIN)/uqsweep run workflows/quickstart.toml
 	$(BIN)/uqsweep plot results/quickstart.zarr
+	$(BIN)/uqsweep plot results/quickstart.zarr surrogate --overlay monte_carlo
 
 test: .venv/has-test
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist loadgroup

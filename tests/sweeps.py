@@ -58,7 +58,7 @@ def small(**changes):
     return workflow
 
 
-def busy_file(directory, sweeps=300_000):
+def busy_file(directory, sweeps=500_000):
     path = directory / "busy.toml"
     path.write_text(BUSY.replace("SWEEPS", str(sweeps)))
     return path

@@ -7,6 +7,7 @@ given as a number is no dimension of the result.
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from uqsweep.errors import InputError
 from uqsweep.sweep.definition import define
 from uqsweep.sweep.documents import plain
 from uqsweep.sweep.in_memory import compute
@@ -20,7 +21,12 @@ Model = str | Mapping[str, Any]
 def bounds(baseline: Model, alternative: Model, *, phase: str | None = None, **settings: Any) -> "xr.Dataset":
     """Bound the alternative's mean: `bounds("mean_field_2d", "ising_2d", beta=[0.3, 0.6])`."""
     pair = {"baseline": baseline, "alternative": alternative, "phase": phase}
-    return _study(settings | {"kind": "bounds", "pairs": {"pair": pair}}).squeeze("pair").drop_vars("pair")
+    try:
+        dataset = _study(settings | {"kind": "bounds", "pairs": {"pair": pair}})
+    except InputError as error:  # the caller knows of no pair
+        key = error.key.removeprefix("pairs.pair").lstrip(".")
+        raise InputError(error.reason.removesuffix(" (pair pair)"), key) from None
+    return dataset.squeeze("pair").drop_vars("pair")
 
 
 def robustness(model: Model, **settings: Any) -> "xr.Dataset":

@@ -115,6 +115,13 @@ def test_a_pair_that_was_dropped_comes_back_on_a_temperature_axis(store, tmp_pat
     assert_same_results(store, tmp_path / "fresh")
 
 
+def test_inequalities_can_be_added(finished, tmp_path):
+    more = small(band={"inequalities": ["triple_norm"]})
+    for store in (finished, tmp_path / "fresh"):
+        uqsweep.run(more, store, quiet=True)
+    assert_same_results(finished, tmp_path / "fresh")
+
+
 class Killed(BaseException):
     pass
 

@@ -56,7 +56,7 @@ def _number(value: Any, key: str = "") -> float:
         hint = "; write it without quotes and with a decimal point" if isinstance(value, str) else ""
         raise InputError(f"expected a number, not {value!r}{hint}", key)
     if not abs(value) <= 1e300:
-        raise InputError(f"expected a finite number, not {value!r}", key)
+        raise InputError(f"expected a finite number up to 1e300 in size, not {value!r}", key)
     return float(value)
 
 

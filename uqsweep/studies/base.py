@@ -81,6 +81,10 @@ class Study(Settings):
     def seconds(self, points: Points) -> ArrayLike:
         """The estimated CPU time of a point: one number, or one for each."""
 
+    def setup_seconds(self) -> float:
+        """The estimated CPU time that each worker spends once, before its first point."""
+        return 0
+
     def memory(self) -> float:
         """The estimated bytes that a worker needs for one point."""
         return 0
@@ -135,9 +139,9 @@ class RecordStudy(Study):
         return 0
 
 
-def follow(recipe: Recipe) -> Values:
-    """Carry out a recipe in this process, with no store."""
-    records: dict[str, Record] = {}
+def follow(recipe: Recipe, records: dict[str, Record] | None = None) -> Values:
+    """Carry out a recipe in this process, with no store. Recipes that get the same `records` share jobs."""
+    records = {} if records is None else records
     try:
         jobs = next(recipe)
         while True:

@@ -1,8 +1,8 @@
 """The bounds study: the range of an alternative model's mean, from a baseline and their relative entropy."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -24,6 +24,10 @@ INEQUALITIES = (TRIPLE_NORM, *CLASSICAL)
 class Bounds(PairBand, ExactBand):
     inequalities: tuple[str, ...] = ()
     renyi_order: Annotated[Number, Field(gt=0, lt=1)] = 0.5
+
+    refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {
+        "inequalities": lambda old, new: set(old) <= set(new)
+    }
 
     @field_validator("inequalities", mode="before")
     @classmethod

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.studies.base import Coordinate, Points, Study, Variable
+from uqsweep.studies.base import Coordinate, Point, Points, Study, Variable
 from uqsweep.sweep.definition import LABELS, Definition, Section, as_study_sees
 
 Box = Mapping[str, NDArray[Any]]  # the coordinates of a part of the grid, by dimension
@@ -116,6 +116,10 @@ def points_at(box: Box, indices: NDArray[np.intp]) -> Points:
     whole = len(indices) == math.prod(shape)
     where = ... if whole else np.unravel_index(indices, shape)
     return {name: np.broadcast_to(axis, shape)[where].flatten() for name, axis in as_study_sees(mesh).items()}
+
+
+def point_of(points: Points, row: int) -> Point:
+    return {name: float(values[row]) for name, values in points.items()}
 
 
 def name_point(box: Box, index: int) -> str:

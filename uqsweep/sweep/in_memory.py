@@ -6,10 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from uqsweep.errors import InputError
-from uqsweep.studies.base import BlockStudy, RecordStudy, follow
+from uqsweep.studies.base import BlockStudy, Record, RecordStudy, follow
 from uqsweep.sweep.definition import Definition
 from uqsweep.sweep.format import NOT_REQUESTED
-from uqsweep.sweep.grid import Grid, by_owner, points_at
+from uqsweep.sweep.grid import Grid, by_owner, point_of, points_at
 from uqsweep.sweep.layout import Layout
 from uqsweep.sweep.tasks import Tally, outcome_of, stacked
 
@@ -31,6 +31,7 @@ def compute(definition: Definition) -> "xr.Dataset":
     arrays = {"status": layout.status} | layout.variables
     data = {key: np.empty(array.shape, array.dtype) for key, array in arrays.items()}
     tally = Tally()
+    records: dict[str, Record] = {}
     with threadpool_limits(1):
         for chunk in map(layout.chunk, layout.status.indices()):
             owners = layout.grid.owners(chunk.box)
@@ -38,13 +39,9 @@ def compute(definition: Definition) -> "xr.Dataset":
             for number, indices in by_owner(owners, owners >= 0):
                 study, points = layout.grid.sections[number].study, points_at(chunk.box, indices)
                 if isinstance(study, RecordStudy):
-                    rows = (
-                        {name: float(axis[row]) for name, axis in points.items()}
-                        for row in range(len(indices))
-                    )
-                    outcome = stacked(
-                        study, dict(zip(indices, map(follow, map(study.recipe, rows)), strict=True))
-                    )
+                    recipes = (study.recipe(point_of(points, row)) for row in range(len(indices)))
+                    ended = [follow(recipe, records) for recipe in recipes]
+                    outcome = stacked(study, dict(zip(indices, ended, strict=True)))
                 else:
                     assert isinstance(study, BlockStudy)
                     outcome = outcome_of(study, indices, study.compute(points))

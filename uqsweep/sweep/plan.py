@@ -48,7 +48,7 @@ def estimate(definition: Definition) -> Estimate:
             )
         elif each.mean() >= CHEAP:
             tasks += count * np.minimum(each / LONGEST_BATCH, 1).mean()
-        seconds += count * each.mean()
+        seconds += count * each.mean() + study.setup_seconds()
         longest = max(longest, each.max())
         pair = f"{section.axes['pair'][0]}: " if "pair" in section.axes else ""
         notes += [pair + note for note in (study.describe(), *study.advice(section.study_axes)) if note]

@@ -13,7 +13,7 @@ import numpy as np
 from uqsweep.studies.base import Job, Recipe, Record, RecordStudy, Values
 from uqsweep.sweep import frames
 from uqsweep.sweep.feed import Feed, Pace, Task
-from uqsweep.sweep.grid import point_seconds, points_at
+from uqsweep.sweep.grid import point_of, point_seconds, points_at
 from uqsweep.sweep.layout import Chunk, Layout, Outcome
 from uqsweep.sweep.lease import Lease
 from uqsweep.sweep.records import Records
@@ -109,7 +109,7 @@ class RecipeFeed(Feed):
         group, index, row = map(int, place)
         study, _, points = self._groups[group]
         assert isinstance(study, RecordStudy)
-        recipe = study.recipe({name: float(values[row]) for name, values in points.items()})
+        recipe = study.recipe(point_of(points, row))
         self._resume(_OpenPoint(group, index, seconds, recipe), None)
 
     def _resume(self, point: _OpenPoint, records: Any) -> None:

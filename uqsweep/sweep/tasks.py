@@ -10,9 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
-from hashlib import sha256
 from importlib.metadata import version
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +18,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from uqsweep.errors import RunError
+from uqsweep.source import digest
 from uqsweep.studies.base import BlockStudy, Job, Study, Values
 from uqsweep.sweep import frames
 from uqsweep.sweep.grid import Box, name_point, points_at
@@ -168,10 +167,7 @@ def execute(call: bytes, expected: str | None) -> bytes:
 
 @cache
 def fingerprint() -> str:
-    """The version and a digest of the source, since installs from different commits share a version."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    digest = sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return f"{version('uqsweep')} (source {digest[:8]})"
+    return f"{version('uqsweep')} (source {digest()})"
 
 
 @cache
