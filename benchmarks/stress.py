@@ -9,7 +9,6 @@ import random
 import shutil
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 
@@ -26,17 +25,17 @@ def main(wanted):
         pilot = directory / "pilot.toml"
         pilot.write_text(workflow.read_text().replace("num = 701", "num = 101").replace("0.43, 0.44", "0.43"))
         command("run", pilot, "--store", directory / "pilot", check=True)
-        started = time.monotonic()
         command("run", workflow, "--store", complete, "--workers", "2", check=True)
-        duration = time.monotonic() - started
 
         moments, hits, sweeps = random.Random(0), Counter(), 0
+        latest = 6.0  # seconds; it adapts, so that about one run in six ends before its kill
         while hits.total() < wanted:
             if sweeps % 2:
                 shutil.copytree(directory / "pilot", store)
             for _ in range(moments.randint(3, 12)):
                 way = moments.choice(WAYS)
-                hit = kill_once(workflow, store, complete, way, duration * moments.uniform(0.05, 0.8))
+                hit = kill_once(workflow, store, complete, way, moments.uniform(0.2, latest))
+                latest *= 1.02 if hit else 0.9
                 hits[way] += hit
                 if not hit and state(store)["complete"]:
                     break
