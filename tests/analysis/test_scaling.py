@@ -126,6 +126,18 @@ def test_a_value_can_be_held(store, square, name):
         assert result["beta_c_err"] < square["beta_c_err"]
 
 
+def test_a_correlated_series_of_known_limit_takes_the_noise_out():
+    sizes, errors = np.array([8.0, 16, 32, 64]), np.full(4, 0.01)
+    noise = errors * np.array([1, -2, 0.5, 2])
+    wanted, control = (
+        Series(3 + noise, errors, np.ones((4, 1)), 1e-6),
+        Series(-noise, errors, np.ones((4, 0)), 1e-6),
+    )
+    fit = extrapolate([wanted, control], np.tile([[1, -0.99], [-0.99, 1]], (4, 1, 1)), sizes, np.ones(1))
+    assert fit.errors[0] == pytest.approx(0.005 * np.sqrt(1 - 0.99**2), rel=0.01)
+    assert fit.parameters[0] == pytest.approx(3 + 0.01 * noise.mean(), abs=1e-6)
+
+
 def test_errors_cover_corrections_of_unknown_exponent():
     rng, sizes, scores = np.random.default_rng(0), np.array([8.0, 12, 16, 24, 32, 48]), []
     for _ in range(60):
@@ -133,7 +145,7 @@ def test_errors_cover_corrections_of_unknown_exponent():
         values = 1.5 * np.log(sizes) + first * sizes**-omega + second * sizes ** (-2 * omega)
         errors = 1e-5 * sizes
         series = Series(rng.normal(values, errors), errors, np.column_stack([sizes**0, np.log(sizes)]))
-        (fit,), _ = extrapolate([series], sizes, None)
+        fit = extrapolate([series], np.ones((len(sizes), 1, 1)), sizes, np.geomspace(0.5, 2.2, 24))
         scores.append((fit.parameters[1] - 1.5) / fit.errors[1])
     assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 1.5
 

@@ -11,14 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.analysis.scaling.corrections import Fit, Series, extrapolate
-from uqsweep.analysis.scaling.curves import Curves, error
+from uqsweep.analysis.scaling.corrections import Series, extrapolate
+from uqsweep.analysis.scaling.curves import Curves, correlation, error
 from uqsweep.analysis.scaling.landmarks import crossing, where_binder_is
 from uqsweep.errors import InputError
 from uqsweep.sampling.records import Floats
 
 LEAST_SIZES = 3
-WORST_MISFIT = 6
+WORST_MISFIT = 3
+LEAST_OMEGA = 0.4
+RATIO_SCALE = 0.1  # ratios of moments vary about this much, where logarithms vary by 1
 Estimate = tuple[float, float]
 
 
@@ -66,17 +68,23 @@ class _Linear(NamedTuple):
 
     data: Floats
     columns: Mapping[str, Floats]
+    scale: float = 1.0
 
     def series(self, held: Mapping[str, float]) -> Series:
         values = self.data[:, 0] - sum(
             held[name] * self.columns[name] for name in self.columns if name in held
         )
         free = [column for name, column in self.columns.items() if name not in held]
-        return Series(values, self.data[:, 1], np.reshape(free, (len(free), len(values))).T)
+        return Series(values, self.data[:, 1], np.reshape(free, (len(free), len(values))).T, self.scale)
 
-    def estimates(self, fit: Fit, held: Mapping[str, float]) -> dict[str, Estimate]:
-        free = [name for name in self.columns if name not in held]
-        return {name: (float(fit.parameters[i]), float(fit.errors[i])) for i, name in enumerate(free)}
+
+def _possible_omegas(sizes: Floats, square: Floats) -> Floats:
+    """The susceptibility's regular part is a correction of exponent γ/ν, so ω is not much larger.
+
+    Without that bound, a few sizes would pass their slow corrections off as a shift of the estimates.
+    """
+    roughly = np.polyfit(np.log(sizes), np.log(square), 1)[0]
+    return np.geomspace(LEAST_OMEGA, 1.2 * max(roughly, LEAST_OMEGA), 32)
 
 
 def _fit(curves: Sequence[Curves], beta: float, fixed: Mapping[str, float]) -> Critical:
@@ -107,8 +115,10 @@ def _fit(curves: Sequence[Curves], beta: float, fixed: Mapping[str, float]) -> C
         )
 
     models = [
-        _Linear(measured["binder"], {"binder_c": sizes**0, "shift": -measured["binder_slope"][:, 0]}),
-        _Linear(measured["ratio"], {"ratio": sizes**0}),
+        _Linear(
+            measured["binder"], {"binder_c": sizes**0, "shift": -measured["binder_slope"][:, 0]}, RATIO_SCALE
+        ),
+        _Linear(measured["ratio"], {"ratio": sizes**0}, RATIO_SCALE),
         power_law("square", "gamma_over_nu"),
         power_law("ratio_slope", "inverse_nu"),
     ]
@@ -117,12 +127,15 @@ def _fit(curves: Sequence[Curves], beta: float, fixed: Mapping[str, float]) -> C
         held["shift"] = 0.0
     if "nu" in fixed:
         held["inverse_nu"] = 1 / fixed["nu"]
-    fits, (mean_omega, omega_err) = extrapolate(
-        [model.series(held) for model in models], sizes, fixed.get("omega")
+    order = ("binder", "ratio", "square", "ratio_slope")
+    noise = np.array([correlation(np.array([rows[name] for name in order])) for rows in found.values()])
+    omegas = (
+        np.array([fixed["omega"]]) if "omega" in fixed else _possible_omegas(sizes, measured["square"][:, 0])
     )
+    fit = extrapolate([model.series(held) for model in models], noise, sizes, omegas)
+    free = [name for model in models for name in model.columns if name not in held]
     known = {name: (value, 0.0) for name, value in held.items()}
-    for model, fit in zip(models, fits, strict=True):
-        known |= model.estimates(fit, held)
+    known |= {name: (float(fit.parameters[i]), float(fit.errors[i])) for i, name in enumerate(free)}
     (shift, shift_err), (inverse, inverse_err) = known["shift"], known["inverse_nu"]
     if not inverse > 2 * inverse_err:
         raise InputError(f"sizes {_listed(list(found))} do not determine ν: add larger sizes, or run longer")
@@ -131,9 +144,9 @@ def _fit(curves: Sequence[Curves], beta: float, fixed: Mapping[str, float]) -> C
         "nu": known.get("nu", (1 / inverse, inverse_err / inverse**2)),
         "gamma_over_nu": known["gamma_over_nu"],
         "binder_c": known["binder_c"],
-        "omega": (float(mean_omega), float(omega_err)),
+        "omega": fit.omega,
     }
-    return Critical(estimates, list(found), measured, max(fit.misfit for fit in fits) / len(sizes))
+    return Critical(estimates, list(found), measured, fit.misfit)
 
 
 def critical_point(curves: Sequence[Curves], fixed: Mapping[str, float]) -> Critical:
@@ -153,7 +166,7 @@ def critical_point(curves: Sequence[Curves], fixed: Mapping[str, float]) -> Crit
             break
     if found.misfit > WORST_MISFIT:
         raise InputError(
-            f"the data do not follow finite-size scaling{held} (χ² is {found.misfit:.3g} per size): "
+            f"the data do not follow finite-size scaling{held} (χ² is {found.misfit:.3g} per value): "
             "leave out the smallest sizes, or check the values held"
         )
     # Both exponents describe how m shrinks with L.

@@ -21,6 +21,13 @@ def error(rows: Floats) -> Floats:
     return np.sqrt(np.mean((rows[1:] - rows[0]) ** 2, axis=0))
 
 
+def correlation(quantities: Floats) -> Floats:
+    """That of the errors of (quantities, rows), shrunk since it is estimated itself."""
+    if quantities.shape[1] <= RESAMPLES:  # a few splines are no sample
+        return np.eye(len(quantities))
+    return 0.95 * np.corrcoef(quantities[:, 1:]) + 0.05 * np.eye(len(quantities))
+
+
 class Expansion(NamedTuple):
     """Rows of each quantity at one β, and of its first two derivatives."""
 

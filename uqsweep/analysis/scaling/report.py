@@ -48,7 +48,7 @@ def report(curves: Sequence[Curves], found: Critical) -> xr.Dataset:
 
     for name, long_name in ESTIMATES.items():
         add(name, long_name, (), found.estimates[name])
-    variables["misfit"] = (), found.misfit, {"long_name": "χ² per size of the worst fit; about 1 or less"}
+    variables["misfit"] = (), found.misfit, {"long_name": "χ² of the fit, per value; about 1 or less"}
     used = np.array([each in found.curves for each in curves])
     variables["used"] = "size", used, {"long_name": "whether the size reaches the critical point"}
     for key, (name, long_name) in FITTED.items():
