@@ -41,6 +41,21 @@ def summarize(model, stores):
         )
 
 
+def with_few_sizes(model, stores):
+    """Are the errors honest for every 3 to 6 successive sizes too? The windows take the seeds in turn."""
+    sizes, z = uqsweep.open(stores[0])["critical"]["size"].values.tolist(), []
+    windows = [sizes[i : i + count] for count in range(3, 7) for i in range(len(sizes) - count + 1)]
+    for number, window in enumerate(windows):
+        try:
+            result = uqsweep.fss(stores[number % len(stores)], "critical", size=window)
+        except uqsweep.InputError as error:
+            print(window, error)
+            continue
+        pairs = zip(NAMES, KNOWN[model], strict=True)
+        z.append([(result[name].item() - known) / result[f"{name}_err"].item() for name, (known, _) in pairs])
+    print(f"{len(z)} windows of sizes: rms z", np.sqrt(np.mean(np.square(z), axis=0)).round(2))
+
+
 def main(directory, seeds=10):
     for model in KNOWN:
         workflow = tomllib.loads((WORKFLOWS / f"fss_{model}.toml").read_text(encoding="utf-8"))
@@ -48,6 +63,7 @@ def main(directory, seeds=10):
         for seed, store in enumerate(stores):
             uqsweep.run(workflow | {"seed": seed}, store, quiet=True)
         summarize(model, stores)
+        with_few_sizes(model, stores)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from uqsweep.analysis.scaling.critical import critical_point
+from uqsweep.analysis.scaling.critical import ENOUGH_SIZES, critical_point
 from uqsweep.analysis.scaling.loading import curves_of, load_plane, unfinished
 from uqsweep.analysis.scaling.report import report
 from uqsweep.analysis.selection import Selection
@@ -62,7 +62,7 @@ def fss(
         notes.append(f"{pending:,} points are not computed yet")
     if left_out := sorted(set(data["size"].values.tolist()) - {each.size for each in found.curves}):
         notes.append(f"left out, since their data do not reach the critical point: sizes {left_out}")
-    if len(found.curves) < 5:
+    if len(found.curves) < ENOUGH_SIZES:
         notes.append(
             f"{len(found.curves)} sizes say little about corrections to scaling; more would narrow the errors"
         )

@@ -76,7 +76,7 @@ def _solve(terms: Floats, design: Floats, values: Floats, whiten: Floats) -> _So
 
 
 def extrapolate(all_series: Sequence[Series], correlation: Floats, sizes: Floats, omegas: Floats) -> Fit:
-    """Fit series that share ω, one of `omegas`. `correlation` is that of their noise, as (sizes, series, series).
+    """Fit series that share one of `omegas`. Their noise has the `correlation` (sizes, series, series).
 
     Each series has an amplitude and a length of its own, which are too many combinations to list. So they are
     drawn from each series' separate fit, and weighted by how the joint fit differs.

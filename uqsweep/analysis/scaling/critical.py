@@ -19,7 +19,7 @@ from uqsweep.sampling.records import Floats
 
 LEAST_SIZES = 3
 WORST_MISFIT = 3
-LEAST_OMEGA = 0.4
+ENOUGH_SIZES = 7  # to judge the corrections by
 RATIO_SCALE = 0.1  # ratios of moments vary about this much, where logarithms vary by 1
 Estimate = tuple[float, float]
 
@@ -81,10 +81,10 @@ class _Linear(NamedTuple):
 def _possible_omegas(sizes: Floats, square: Floats) -> Floats:
     """The susceptibility's regular part is a correction of exponent γ/ν, so ω is not much larger.
 
-    Without that bound, a few sizes would pass their slow corrections off as a shift of the estimates.
+    A few sizes can pass slow corrections off as a shift of the estimates, so they must allow for slower ones.
     """
     roughly = np.polyfit(np.log(sizes), np.log(square), 1)[0]
-    return np.geomspace(LEAST_OMEGA, 1.2 * max(roughly, LEAST_OMEGA), 32)
+    return np.geomspace(0.4 if len(sizes) >= ENOUGH_SIZES else 0.15, 1.2 * max(roughly, 0.4), 32)
 
 
 def _fit(curves: Sequence[Curves], beta: float, fixed: Mapping[str, float]) -> Critical:
