@@ -28,7 +28,7 @@ def main(wanted):
         command("run", workflow, "--store", complete, "--workers", "2", check=True)
 
         moments, hits, sweeps = random.Random(0), Counter(), 0
-        latest = 6.0  # seconds; it adapts, so that about one run in six ends before its kill
+        latest = 3.0  # seconds; it adapts, so that about one run in six ends before its kill
         while hits.total() < wanted:
             if sweeps % 2:
                 shutil.copytree(directory / "pilot", store)

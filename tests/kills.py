@@ -28,13 +28,13 @@ def kill_once(workflow, store, complete, way, delay):
                 assert_nothing_wrong(store, complete, uqsweep.open)
             if way == "worker" and hit:
                 time.sleep(1)
-                way = "ctrl-c"
-                _strike(run, way)
+                _strike(run, "ctrl-c")
             errors = run.communicate(timeout=120)[1]  # the pipe closes when the last orphan has gone
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(run.pid, signal.SIGKILL)
-    assert run.returncode in (0, 130, -signal.SIGINT, -signal.SIGKILL), errors
+    stillborn = way == "worker" and "did not start" in errors  # the run says so, and stops
+    assert stillborn or run.returncode in (0, 130, -signal.SIGINT, -signal.SIGKILL), errors
     assert "Damaged" not in errors, errors
     assert run.returncode != 130 or "Traceback" not in errors, errors
     if (store / "zarr.json").exists():
