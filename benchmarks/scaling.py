@@ -2,7 +2,7 @@
 
     python benchmarks/scaling.py DIRECTORY [SEEDS]
 
-The stores go in DIRECTORY, and are reused. Ten seeds take about 40 CPU minutes.
+The stores go in DIRECTORY, and are reused. Ten seeds take about 50 CPU minutes.
 """
 
 import sys

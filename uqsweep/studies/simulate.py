@@ -199,7 +199,7 @@ class Simulate(RecordStudy):
         return 2 * self.chain(0, 0, 0).sampler().memory + 3000 * self.replicas + 4e6
 
     def record_bytes(self) -> float:
-        return 3000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 20000
+        return 3000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000
 
     def recipe(self, point: Point) -> Recipe:
         (record,) = yield [self.chain(point["beta"], point["h"], point["J"])]
