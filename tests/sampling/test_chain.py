@@ -28,7 +28,7 @@ def assert_same(first, second):
 @pytest.fixture
 def swept(monkeypatch):
     """Every run keeps its state, and the sweeps of each step are listed."""
-    steps, step = [], module._Run.step
+    steps, step = [], module.Run.step
 
     def counted(run):
         before = run.elapsed
@@ -36,7 +36,7 @@ def swept(monkeypatch):
         steps.append(run.elapsed - before)
 
     monkeypatch.setattr(module, "COSTLY", 0.0)
-    monkeypatch.setattr(module._Run, "step", counted)
+    monkeypatch.setattr(module.Run, "step", counted)
     return steps
 
 

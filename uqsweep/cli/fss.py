@@ -6,7 +6,7 @@ import sys
 from typing import TYPE_CHECKING, Any, Literal
 
 from uqsweep.cli.app import app
-from uqsweep.cli.sweeps import Format, _print_table
+from uqsweep.cli.tables import Format, print_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -78,10 +78,10 @@ def fss(
         rows = [
             [name, _cell(estimates, name), "held" if name in held else ESTIMATES[name]] for name in ESTIMATES
         ]
-        _print_table(rows, text_columns=3)
+        print_table(rows, text_columns=3)
         for name, columns in TABLES.items():
             print()
-            _print_table(
+            print_table(
                 [columns, *([_cell(row, key) for key in columns] for row in tables[name])], text_columns=0
             )
     for note in notes:

@@ -2,18 +2,17 @@
 
 import json
 import sys
-from collections.abc import Sequence
 from datetime import timedelta
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from uqsweep import api
 from uqsweep.cli.app import app
+from uqsweep.cli.tables import Format, print_table
 
 Store = Annotated[str | None, Parameter(help="Where the results go. Default: results/<file stem>.zarr")]
 Overwrite = Annotated[list[str] | None, Parameter(help="Discard this study's stored results first.")]
-Format = Annotated[Literal["table", "json"], Parameter(help="How to print it.")]
 
 
 @app.command(sort_key=1)
@@ -32,7 +31,7 @@ def new(name: str | None = None, /) -> None:
     for stem, path in api.examples().items():
         table = tomllib.loads(path.read_text(encoding="utf-8"))
         rows.append([stem, table.get("title") or f"Cluster profile for {table['system'].upper()}"])
-    _print_table(rows, text_columns=2)
+    print_table(rows, text_columns=2)
 
 
 @app.command(sort_key=2)
@@ -51,7 +50,7 @@ def plan(workflow: str, /, *, cluster: str | None = None, format: Format = "tabl
     for name, each in [*result["studies"].items(), ("total", result["total"])]:
         costs = _duration(each["cpu_seconds"]), _bytes(each["memory_bytes"]), _bytes(each["disk_bytes"])
         rows.append([name, each.get("kind", ""), f"{each['points']:,}", f"{each['tasks']:,}", *costs])
-    _print_table(rows, text_columns=2)
+    print_table(rows, text_columns=2)
     print()
     for name, each in result["studies"].items():
         for note in each["notes"]:
@@ -132,7 +131,7 @@ def status(store: str, /, *, format: Format = "table") -> None:
     rows += [
         [name, s["kind"], *(f"{s[count]:,}" for count in counts)] for name, s in result["studies"].items()
     ]
-    _print_table(rows, text_columns=2)
+    print_table(rows, text_columns=2)
     print(f"\n{_state(result)}")
     for job in result["jobs"]:
         print(f"Job {job['id']}: {job['role']}, {'running' if job['running'] else 'waiting'}")
@@ -150,16 +149,6 @@ def _state(result: dict[str, Any]) -> str:
     if result["jobs"]:
         return "Waiting in the queue."
     return f"Not running. {result['stopped'] or 'Run or submit it again to go on.'}"
-
-
-def _print_table(rows: Sequence[Sequence[str]], *, text_columns: int) -> None:
-    from uqsweep.text import printable
-
-    cells = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for row in cells:
-        sides = enumerate(zip(row, widths, strict=True))
-        print("  ".join(c.ljust(w) if i < text_columns else c.rjust(w) for i, (c, w) in sides).rstrip())
 
 
 def _duration(seconds: float) -> str:

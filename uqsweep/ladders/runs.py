@@ -86,7 +86,7 @@ class Rung:
         return {"moments": run.moments(), "flags": np.array(flags)}
 
 
-class _RungRun(chain._Run):
+class _RungRun(chain.Run):
     def __init__(self, rung: Rung, record: Record | None) -> None:
         super().__init__(rung.chain, record)
         self.effort = rung.effort
@@ -106,7 +106,7 @@ class _RungRun(chain._Run):
         a0, x0, t0 = arrays["centre"]
         by_replica = arrays["sums"].sum(axis=0) / sweeps
         mean = by_replica.mean(axis=1)
-        unseen = self.tally._unseen(diagnose(arrays["sums"], sweeps).events) / (sweeps * REPLICAS)
+        unseen = self.tally.unseen(diagnose(arrays["sums"], sweeps).events) / (sweeps * REPLICAS)
         scatter = (by_replica - mean[:, None]) / math.sqrt(REPLICAS * (REPLICAS - 1))
 
         # The five moments are linear in the sums, about their means.

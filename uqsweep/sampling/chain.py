@@ -136,7 +136,7 @@ class Chain:
         if record is not None and self.finished(record):
             return record
         deadline = time.monotonic() + seconds
-        run = _Run(self, record if record is not None and self._can_continue(record) else None)
+        run = Run(self, record if record is not None and self._can_continue(record) else None)
         while (outcome := run.review()) is None:
             run.step()
             if time.monotonic() > deadline:
@@ -156,7 +156,7 @@ class Chain:
         )
 
 
-class _Run:
+class Run:
     """A chain in motion."""
 
     def __init__(self, chain: Chain, record: Record | None) -> None:

@@ -84,7 +84,7 @@ def flip_clusters(
                     break
                 tried += 1
                 if random & np.uint64(15):  # without the odd skip, sweeps at β = 0 keep the parity of M/2
-                    seed = pick_spin(bricks, np.int64(random >> np.uint64(32)))
+                    seed = pick_spin(bricks, int(np.int64(random >> np.uint64(32))))
                     grown += _flip_cluster(
                         spins, counters, seed, B, bricks, frontier, generator, open_bonds, ghost_bonds
                     )

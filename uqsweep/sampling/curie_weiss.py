@@ -124,7 +124,7 @@ def _walk(
                     count, word = np.uint64(up[replica]), random[np.uint64(step * replicas + replica)]
                     change = np.int64(word < thresholds[count, 0]) - np.int64(word > thresholds[count, 1])
                     up[replica] += change
-                    flipped += change & 1
+                    flipped += int(change & 1)
         if reversing:
             fill_uniform(generator, random, replicas)
             for replica in range(replicas):

@@ -101,7 +101,7 @@ def _pack(block: NDArray[np.bool_], first: int, layout: Layout, spins: NDArray[n
     for replica in range(len(block)):
         batch, lane = divmod((first + replica) * layout.width, LANES)
         for index in range(len(layout.cells)):
-            bits = 0
+            bits = np.int64(0)
             for tile in range(len(layout.tile_sites)):
                 site = min(layout.cell_sites[index] + layout.tile_sites[tile], last_site)
                 bits |= np.int64(block[replica, np.uint64(site)]) << tile

@@ -53,12 +53,12 @@ class Tally:
         """The observables of `records.NAMES` and their errors. `events` is that of the diagnostics."""
         parameters = float(self.system.n_spins), float(beta), float(h), float(J)
         sums, centre = self.arrays["sums"], self.arrays["centre"]
-        return jackknife.estimate(sums, self.sweeps, centre, parameters, self._unseen(events))
+        return jackknife.estimate(sums, self.sweeps, centre, parameters, self.unseen(events))
 
     def _fine(self, statistic: Statistic) -> tuple[Floats, Integers]:
         return self.arrays[f"fine.{statistic}"], self.arrays[f"window.{statistic}"]
 
-    def _unseen(self, events: float) -> Floats:
+    def unseen(self, events: float) -> Floats:
         """What two more of the lowest excitations would add to the sums.
 
         That is one flipped spin, except on a cold ring. There a domain costs no more than a spin, grows

@@ -186,7 +186,8 @@ def circuit(function: Callable[..., Any]) -> Any:
 def _wrap(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> Any:
     if isinstance(kind, types.BaseTuple):
         items = cgutils.unpack_tuple(builder, value, len(kind))
-        return [_wrap(context, builder, *each) for each in zip(kind, items, strict=True)]
+        kinds: Any = kind
+        return [_wrap(context, builder, *each) for each in zip(kinds, items, strict=True)]
     if isinstance(kind, types.Array):
         if kind.layout != "C":
             raise TypeError("a circuit needs contiguous arrays")

@@ -80,12 +80,14 @@ class Wolff:
         }
 
     def advance(self, state: State, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
+        bond_changes, ghost_changes = self._changes
         return flip_clusters(
             state["spins"],
             state["counters"],
             state["generator"],
             self._bricks,
-            *self._changes,
+            bond_changes,
+            ghost_changes,
             float(self.system.B),
             self._gauge,
             magnetization,
