@@ -40,16 +40,12 @@ def build(new: Layout, old: Layout | None, repaired: Container[Index], store: St
         chunk = new.chunk(index)
         owners = new.grid.owners(chunk.box)
         chunk.status = np.where(owners >= new.grid.first_requested, PENDING, NOT_REQUESTED).astype(np.int8)
-        outcomes: list[Outcome] = []
         if old:
             for source, targets in _sources(old, chunk, store):
                 if source.index in repaired:  # what damage took is computed again, listed or not
                     chunk.status.flat[targets[(source.status == PENDING) & (targets >= 0)]] = PENDING
-                outcomes += _carried_over(old, source, targets, new, owners)
-        if outcomes:
-            chunk.reset(chunk.status)
-            for outcome in outcomes:
-                chunk.fill(outcome)
+                for outcome in _carried_over(old, source, targets, new, owners):
+                    chunk.fill(outcome)
         chunk.save(store.lease)
 
     coordinates = new.coordinates()

@@ -29,13 +29,13 @@ def compute(definition: Definition) -> "xr.Dataset":
         )
     layout = Layout.planned("", Grid([definition]), {})
     arrays = {"status": layout.status} | layout.variables
-    data = {key: np.empty(array.shape, array.dtype) for key, array in arrays.items()}
+    data = {key: array.blank(array.shape) for key, array in arrays.items()}
     tally = Tally()
     records: dict[str, Record] = {}
     with threadpool_limits(1):
         for chunk in map(layout.chunk, layout.status.indices()):
             owners = layout.grid.owners(chunk.box)
-            chunk.reset(np.full(owners.shape, NOT_REQUESTED, np.int8))
+            chunk.status = np.full(owners.shape, NOT_REQUESTED, np.int8)
             for number, indices in by_owner(owners, owners >= 0):
                 study, points = layout.grid.sections[number].study, points_at(chunk.box, indices)
                 if isinstance(study, RecordStudy):

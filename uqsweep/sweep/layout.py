@@ -126,35 +126,31 @@ class Chunk:
         self.status_array, self.arrays, self.index = status, variables, index
         self.box, self.inner_axes = box, inner_axes
         self.status: NDArray[np.int8]
-        self.values: dict[str, NDArray[Any]]
-
-    def reset(self, status: NDArray[np.int8]) -> None:
-        self.status = status
-        self.values = {key: array.blank(array.chunk_shape(self.index)) for key, array in self.arrays.items()}
+        self.values: dict[str, NDArray[Any]] = {}  # empty for as long as no point has any
 
     def load(self, root: Path) -> None:
         self.status = self.status_array.read(root, self.index).copy()
         if (self.status == DONE).any():
-            self.values = {
-                key: np.require(array.read(root, self.index), requirements=("C", "W"))
-                for key, array in self.arrays.items()
-            }
-        else:
-            self.reset(self.status)
+            arrays = self.arrays.items()
+            self.values = {k: np.require(a.read(root, self.index), requirements="CW") for k, a in arrays}
 
     def flat(self, key: str) -> NDArray[Any]:
         """A view of a variable with one row for each point."""
         return self.values[key].reshape(self.status.size, *self.values[key].shape[self.status.ndim :])
 
     def fill(self, outcome: Outcome) -> None:
-        rows = slice(None) if len(outcome.indices) == self.status.size else outcome.indices
-        for key, values in outcome.values.items():
-            if inner := self.arrays[key].dims[self.status.ndim :]:
+        whole = len(outcome.indices) == self.status.size
+        for key, array in self.arrays.items():
+            values, inner = outcome.values.get(key), array.dims[self.status.ndim :]
+            if whole and values is not None and not inner:
+                self.values[key] = np.require(values, array.dtype, "CW").reshape(self.status.shape)
+                continue
+            if key not in self.values:
+                self.values[key] = array.blank(array.chunk_shape(self.index))
+            if values is not None:
                 places = (self.inner_axes[dim].searchsorted(outcome.inner_axes[dim]) for dim in inner)
                 self.flat(key)[np.ix_(outcome.indices, *places)] = values
-            else:
-                self.flat(key)[rows] = values
-        self.status.reshape(-1)[rows] = FAILED if outcome.failure else DONE
+        self.status.reshape(-1)[outcome.indices] = FAILED if outcome.failure else DONE
 
     def save(self, lease: Lease) -> None:
         """Values first: a point is done only once all of them are on disk."""

@@ -57,7 +57,7 @@ def local_pool(
     count = workers or max(1, min(cpu_count(), fitting))
     worker = {"memory_limit": 0, "dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
     with threadpool_limits(1), _main_module_hidden():
-        if seconds < BRIEF:
+        if seconds < BRIEF * (8 if count == 1 else 1):  # a lone worker shares the GIL with no other
             threads = {"cls": _Threads, "options": worker | {"nthreads": count}}
             with own_cluster({"protocol": "inproc"}, [threads], None) as client:
                 yield Pool(client)
