@@ -60,16 +60,18 @@ def targets():
     ]:
         study = metropolis(f"ising_{dimension}d", size, beta, sweeps, h)
         run_seconds(study | {"beta": 0.4, "sweeps": 10, "burn_in": 1})
-        seconds, system = run_seconds(study), critical(dimension, max(size, 16), h)
+        system = critical(dimension, max(size, 16), h)
+        before, seconds = rate(Peer(system), system.n_spins, 3e7), run_seconds(study)
         ours = beta["num"] * size**dimension * 64 * (sweeps + study["burn_in"]) / seconds / 1e9
-        peer = rate(Peer(system), system.n_spins, 3e7)
+        peer = max(before, rate(Peer(system), system.n_spins, 3e7))
         print(
             f"| {name} | {seconds:.1f} | {ours:.1f} updates/ns | {peer:.3f} | {ours / peer:.0f}× |",
             flush=True,
         )
 
     run_seconds(chain_bounds(2, 2))
-    seconds, peer = run_seconds(chain_bounds(2000, 2000)), scipy_rate()
+    rounds = [(run_seconds(chain_bounds(2000, 2000)), scipy_rate()) for _ in range(3)]
+    seconds, peer = min(each for each, _ in rounds), max(each for _, each in rounds)
     ours = 4e6 / seconds
     print(f"| 4 million bounds | {seconds:.1f} | {ours:,.0f} points/s | {peer:,.0f} | {ours / peer:.0f}× |")
     print(f"| `--help` | {min(command_seconds('--help') for _ in range(3)):.2f} | | | |")
