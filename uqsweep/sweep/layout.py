@@ -132,7 +132,9 @@ class Chunk:
         self.status = self.status_array.read(root, self.index).copy()
         if (self.status == DONE).any():
             arrays = self.arrays.items()
-            self.values = {k: np.require(a.read(root, self.index), requirements="CW") for k, a in arrays}
+            self.values = {
+                k: np.require(a.read(root, self.index), requirements=["C", "W"]) for k, a in arrays
+            }
 
     def flat(self, key: str) -> NDArray[Any]:
         """A view of a variable with one row for each point."""
@@ -143,7 +145,7 @@ class Chunk:
         for key, array in self.arrays.items():
             values, inner = outcome.values.get(key), array.dims[self.status.ndim :]
             if whole and values is not None and not inner:
-                self.values[key] = np.require(values, array.dtype, "CW").reshape(self.status.shape)
+                self.values[key] = np.require(values, array.dtype, ["C", "W"]).reshape(self.status.shape)
                 continue
             if key not in self.values:
                 self.values[key] = array.blank(array.chunk_shape(self.index))
