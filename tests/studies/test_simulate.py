@@ -96,6 +96,28 @@ def test_a_frozen_chain_has_errors_that_cover_the_excitations_it_missed(model, s
             assert abs(found[name] - truth[name]) < 4 * found[f"{name}_err"], name
 
 
+@pytest.mark.parametrize(
+    ("model", "size", "beta", "h", "J"),
+    [
+        ("ising_3d", 2, 2.0, 6, -1),  # in the critical field, spins flip but the energy is frozen
+        ("ising_2d", 2, 1.5, 0, 1),
+    ],
+)
+def test_errors_cover_excitations_that_are_no_single_spin(model, size, beta, h, J):
+    found = [
+        simulate(beta, h, J, model=model, size=size, sweeps=50_000, replicas=8, seed=s) for s in range(8)
+    ]
+    for name, z in z_scores(found, [exact(model, size, beta, h, J)] * 8).items():
+        assert abs(z).max() < 4.5, name
+
+
+def test_an_odd_antiferromagnet_with_a_pinned_seam_has_not_converged():
+    warm, pinned, frozen = (
+        simulate(beta, 1.0, -1.0, model="ising_2d", size=3, max_sweeps=20_000) for beta in (1.5, 5.0, 50.0)
+    )
+    assert [each["converged"] for each in (warm, pinned, frozen)] == [True, False, True]
+
+
 def test_a_frozen_default_run_converges_soon():
     found = simulate(5.0, model="ising_2d", size=32)
     assert found["converged"]

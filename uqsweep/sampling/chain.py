@@ -230,6 +230,8 @@ class Run:
         chain, n_spins = self.chain, self.chain.system.n_spins
         if found.events == 0 and chain.system.K > 0 and self.tally.arrays["centre"][0] < n_spins:
             return Flaw.STUCK  # a ferromagnet that is frozen, but not in its ground state
+        if stopping.seam_is_pinned(chain.system, self.tally.sweeps * chain.replicas):
+            return Flaw.SHORT
         return stopping.flaw(
             found, n_spins=n_spins, replicas=chain.replicas, burn_in=self.burn_in, sweeps=self.tally.sweeps
         )

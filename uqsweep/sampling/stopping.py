@@ -39,6 +39,19 @@ def flaw(found: Diagnostics, *, n_spins: int, replicas: int, burn_in: int, sweep
     return Flaw.NONE
 
 
+def seam_is_pinned(system: System, samples: int) -> bool:
+    """Whether a field holds an odd antiferromagnet's seam in the shape that every replica starts from.
+
+    Its other shapes are ground states too, with other excitations, and no diagnostic sees their absence.
+    It takes about d excitations at once to reach them. They don't matter if even one is too rare to meet.
+    """
+    dimension, size, K, B = system
+    if dimension < 2 or K >= 0 or size % 2 == 0:
+        return False
+    rarity = math.exp(-2 * max(min(abs(B), 2 * dimension * abs(K) - abs(B)), 0))
+    return samples * rarity**dimension < 50 and samples * system.n_spins * rarity > 0.1
+
+
 def work_per_sweep(system: System, algorithm: str, replicas: int) -> int:
     """The cost in bit-sliced updates. Results depend on this, so it does not follow a sampler's tuning."""
     if system.dimension and algorithm == "metropolis":

@@ -70,11 +70,15 @@ class Tally:
             span = int(min(size / 2, math.exp(min(2 * abs(K), 30)), 1 / abs(B) if B and K > 0 else size))
             flipped, duration = (
                 (max(span // 2, 1) if K > 0 else 1),
-                max(1, min(span + span**2 // 32, self.sweeps // 2)),
+                max(1, min(span + min(span, 4) + span**2 // 32, self.sweeps // 2)),
             )
+        if dimension and self.system.n_spins == 4 and K > 0:  # the 2 × 2 lattice is a ring too
+            flipped, duration = 2, 4  # half of it flips, and circles for a while
         a, bonds = int(centre[0]), int(centre[1]) if dimension else 0
         lower = a - 2 * flipped if a >= 2 * flipped else min(a + 2 * flipped, self.system.n_spins)
-        pair = np.array([[[a, lower]], [[bonds, bonds - (4 if bonds > 0 else -4) * dimension]]])
+        # An antiferromagnet's two energy terms get one sign, or they would cancel in its critical field.
+        falls = bonds > 0 if K >= 0 else lower > a
+        pair = np.array([[[a, lower]], [[bonds, bonds - (4 if falls else -4) * dimension]]])
         weight = min(2 * duration, self._most_excited() if K > 0 and a == self.system.n_spins else math.inf)
         return weight * jackknife.replacement(centre, pair[0], pair[1], *self._model)
 
