@@ -61,7 +61,7 @@ def fss(
     if pending := unfinished(data):
         notes.append(f"{pending:,} points are not computed yet")
     if left_out := sorted(set(data["size"].values.tolist()) - {each.size for each in found.curves}):
-        notes.append(f"left out, since their data do not reach the critical point: sizes {left_out}")
+        notes.append(f"left out, with no Binder cumulant near the critical point: sizes {left_out}")
     if len(found.curves) < ENOUGH_SIZES:
         notes.append(
             f"{len(found.curves)} sizes say little about corrections to scaling; more would narrow the errors"
