@@ -126,6 +126,13 @@ def test_a_value_can_be_held(store, square, name):
         assert result["beta_c_err"] < square["beta_c_err"]
 
 
+def test_held_values_that_cannot_be_true_are_refused(store):
+    with pytest.raises(uqsweep.InputError, match="contradict"):
+        uqsweep.fss(store, "square", gamma_over_nu=1.75, beta_over_nu=0.5)
+    with pytest.raises(uqsweep.InputError, match="beta_c held"):
+        uqsweep.fss(store, "square", beta_c=1.05 * SQUARE["beta_c"])
+
+
 def test_a_correlated_series_of_known_limit_takes_the_noise_out():
     sizes, errors = np.array([8.0, 16, 32, 64]), np.full(4, 0.01)
     noise = errors * np.array([1, -2, 0.5, 2])

@@ -4,11 +4,16 @@ import numpy as np
 import pytest
 
 from uqsweep.errors import InputError
-from uqsweep.sampling.reweighting import Reweighting, Run, along_field, connected
+from uqsweep.sampling.reweighting import Reweighting, Run, connected
 from uqsweep.sampling.sampler import System
 from uqsweep.sampling.tally import Tally
 
 N = 40_000  # one standard deviation of M is a step of 0.005 in B
+
+
+def along_field(abs_magnetization, B):
+    """The log weight of the statistic `abs_magnetization`, with both signs of M, at a fixed K."""
+    return np.logaddexp(B * abs_magnetization, -B * abs_magnetization)
 
 
 def run(B, rng, sweeps=200):

@@ -32,11 +32,6 @@ def along_coupling(bonds: Floats, K: Floats) -> Floats:
     return K * bonds
 
 
-def along_field(abs_magnetization: Floats, B: Floats) -> Floats:
-    """The log weight of the statistic `abs_magnetization`, with both signs of M, at a fixed K."""
-    return np.logaddexp(B * abs_magnetization, -B * abs_magnetization)
-
-
 def _log_mean_ratio(run: Run, to: Run, log_weight: LogWeight) -> float:
     """log ⟨√(weight of `to` / weight of `run`)⟩ in `run`."""
     nodes, counts = run.histogram.nodes, run.histogram.sums[:, 0].sum(axis=0)

@@ -157,7 +157,9 @@ def critical_point(curves: Sequence[Curves], fixed: Mapping[str, float]) -> Crit
     held = f", with {' and '.join(fixed)} held" if fixed else ""
     fixed = dict(fixed)
     if "beta_over_nu" in fixed:
-        fixed.setdefault("gamma_over_nu", dimension - 2 * fixed["beta_over_nu"])
+        implied = dimension - 2 * fixed["beta_over_nu"]
+        if abs(fixed.setdefault("gamma_over_nu", implied) - implied) > 0.01:
+            raise InputError(f"the values held contradict γ/ν + 2β/ν = {dimension}; hold only one of the two")
     beta = fixed["beta_c"] if "beta_c" in fixed else _first_guess(curves)
     for _ in range(4):
         found = _fit(curves, beta, fixed)
@@ -169,6 +171,8 @@ def critical_point(curves: Sequence[Curves], fixed: Mapping[str, float]) -> Crit
             f"the data do not follow finite-size scaling{held} (χ² is {found.misfit:.3g} per value): "
             "leave out the smallest sizes, or check the values held"
         )
+    if not 0 < (binder := found.estimates["binder_c"][0]) < 2 / 3:
+        raise InputError(f"the critical Binder value comes out as {binder:.3g}{held}, which is impossible")
     # Both exponents describe how m shrinks with L.
     gamma, gamma_err = found.estimates["gamma_over_nu"]
     found.estimates["beta_over_nu"] = fixed.get("beta_over_nu", (dimension - gamma) / 2), gamma_err / 2
