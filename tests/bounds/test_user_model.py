@@ -96,7 +96,7 @@ def test_robustness():
 
 
 def test_on_process_workers_and_read_without_the_module(module):
-    workflow = {"studies": {"own": tomllib.loads(block("toml"))}}
+    workflow = {"studies": {"own": tomllib.loads(block("toml"))["studies"]["vacancies"]}}
     options = {
         "n_workers": 1,
         "threads_per_worker": 1,
