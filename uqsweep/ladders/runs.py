@@ -34,7 +34,7 @@ def moments_of(record: Record) -> Moments:
 
 
 def _algorithm(system: System) -> str:
-    unpinned = system.dimension and system.K > 0 and abs(system.B) * system.n_spins ** (5 / 6) < 10
+    unpinned = stopping.clusters_help(system, system.K, system.B)
     return "wolff" if unpinned and stopping.expected_tau(system, "metropolis") > SLOW else "metropolis"
 
 

@@ -1,6 +1,7 @@
 """When a chain has left its start behind, when it has converged, and when it may stop."""
 
 import math
+from typing import Any
 
 from uqsweep.sampling.diagnostics import Diagnostics
 from uqsweep.sampling.records import Flaw
@@ -37,6 +38,14 @@ def flaw(found: Diagnostics, *, n_spins: int, replicas: int, burn_in: int, sweep
     if found.drift > MAX_DRIFT or burn_in < tau * math.log(n_spins * replicas * tau / sweeps):
         return Flaw.DRIFTING
     return Flaw.NONE
+
+
+def clusters_help(system: System, K: Any, B: Any) -> Any:
+    """Whether Wolff's algorithm is an alternative: for a lattice ferromagnet in a field too weak to pin it.
+
+    `K` and `B` stand in for the system's own, and may be arrays.
+    """
+    return (system.dimension > 0) & (K > 0) & (abs(B) * system.n_spins ** (5 / 6) < 10)
 
 
 def seam_is_pinned(system: System, samples: int) -> bool:

@@ -12,7 +12,7 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.sampling.chain import Chain
 from uqsweep.sampling.records import NAMES, Flaw, Statistic, outcome_of
 from uqsweep.sampling.sampler import MAX_REPLICAS, System
-from uqsweep.sampling.stopping import MAX_RHAT, expected_tau
+from uqsweep.sampling.stopping import MAX_RHAT, clusters_help, expected_tau
 from uqsweep.studies.base import Axes, Coordinate, Floats, Point, Points, Recipe, RecordStudy, Variable
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 from uqsweep.studies.thermodynamics import OBSERVABLES
@@ -150,9 +150,7 @@ class Simulate(RecordStudy):
         return f"{self.model} by {self.algorithm}, replicas = {self.replicas}, {length}"
 
     def _clusters_help(self, K: Any, B: Any) -> Any:
-        """Whether Wolff's algorithm is an alternative: for a ferromagnet in a field too weak to pin it."""
-        weak = np.abs(B) * self._system().n_spins ** (5 / 6) < 10
-        return (self.algorithm == "metropolis" and self.model != "curie_weiss") & (K > 0) & weak
+        return (self.algorithm == "metropolis") & clusters_help(self._system(), K, B)
 
     def advice(self, axes: Axes) -> Sequence[str]:
         beta, J = (axes[name][:: -(-len(axes[name]) // most)] for name, most in (("beta", 1000), ("J", 10)))
