@@ -71,16 +71,16 @@ def simulations(rng):
 
 def bounds(rng):
     settings, point = draw(rng)
-    table = {"kind": "robustness", "method": "sampled", "force_sampling": True, **settings, **point._asdict()}
+    table = {"kind": "robustness", "method": "sampled", "force_sampling": True, **settings, **point.by_name()}
     table |= {"within": {"J": log_uniform(rng, 0.01, 0.2)}, "precision": log_uniform(rng, 3e-4, 1e-2)}
     table["observable"] = (
         "magnetization" if settings["model"] == "curie_weiss" or rng.random() < 0.7 else "bond"
     )
     study = load({"studies": {"band": table}}).studies["band"].sections[0].study
-    estimate = study.seconds({name: np.array([value]) for name, value in point._asdict().items()})[0]
+    estimate = study.seconds({name: np.array([value]) for name, value in point.by_name().items()})[0]
     if estimate > 3 * LONGEST:
         return
-    recipe, records, rounds = study.recipe(point._asdict()), None, []
+    recipe, records, rounds = study.recipe(point.by_name()), None, []
     try:
         while sum(map(sum, rounds)) < 30 * estimate:  # by then it is known to lie outside its range
             rungs = recipe.send(records)

@@ -17,6 +17,7 @@ import numpy as np
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling.kernels.sampler import make_sampler
+from uqsweep.sampling.kernels.samples import Samples
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -38,13 +39,14 @@ class Ours:
 
     def run(self, sweeps: int) -> tuple[np.ndarray, float]:
         """Σσ after every sweep, and the time that the sweeps took."""
-        M, bonds = np.full((2, sweeps, self.replicas), 0, np.int64)
-        return M, seconds(lambda: self.sampler.advance(self.state, M, bonds))
+        samples = Samples.empty(self.sampler.hamiltonian, sweeps, self.replicas)
+        samples.M[...] = samples.bonds[...] = 0  # so that their pages are not first touched while timed
+        return samples.M, seconds(lambda: self.sampler.advance(self.state, samples))
 
 
 class Peer:
     def __init__(self, system: Hamiltonian, algorithm: str = "metropolis") -> None:
-        (name, size), K, B = system
+        (name, size, *_), K, B, *_ = system
         self.simulation = mcising.IsingSimulation(size, 1.0, 0.0, 0.0, B / K, 42, algorithm, name)
         self.simulation.set_spins(np.ones_like(self.simulation.get_spins()))
         self.temperature = 1 / K
@@ -101,7 +103,7 @@ def autocorrelation() -> None:
         for runner in runners:
             runner.run(3000)
         ours, peer = tau_int(runners[0].run(50_000)[0]), tau_int(runners[1].run(sweeps)[0])
-        (_, size), K, B = system
+        (_, size, *_), K, B, *_ = system
         dimension = system.lattice.dimension
         print(f"{dimension:2}{size:6}{K:8.4f}{B / K:5.1f}{ours:9.2f}{peer:9.2f}{ours / peer:7.2f}")
 
@@ -134,13 +136,13 @@ def wolff() -> None:
 
 
 def fixed() -> None:
-    M, bonds = np.zeros((2, 250, 64), np.int64)
+    samples = Samples.empty(critical(2, 8), 250, 64)
 
     def whole_run(index: int) -> None:
         sampler = make_sampler(Hamiltonian(Lattice("square", 8), 0.3 + index / 1e4, 0.0), 64, "metropolis")
         state = sampler.start(np.random.SeedSequence(index))
         for _ in range(4):
-            sampler.advance(state, M, bonds)
+            sampler.advance(state, samples)
 
     whole_run(0)
     each = seconds(lambda: [whole_run(index) for index in range(2000)]) / 2000

@@ -8,6 +8,7 @@ import numpy as np
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling.kernels.sampler import make_sampler
+from uqsweep.sampling.kernels.samples import Samples
 
 
 def ising(dimension, size, K, B):
@@ -30,13 +31,13 @@ KERNELS = {
 
 def advance(sampler, state, sweeps):
     """Σσ and Σσσ by sweep and replica, and the number of flips."""
-    M, bonds = np.empty((2, sweeps, sampler.replicas), np.int64)
-    return M, bonds, sampler.advance(state, M, bonds)
+    samples = Samples.empty(sampler.hamiltonian, sweeps, sampler.replicas)
+    return samples.M, samples.bonds, sampler.advance(state, samples)
 
 
 def sample(system, algorithm, *, sweeps, replicas=64, burn_in=100, seed=0):
     sampler = make_sampler(system, replicas, algorithm)
-    lattice, K, B = system
+    lattice, K, B = system.lattice, system.K, system.B
     label = f"System(dimension={lattice.bonds_per_site}, size={lattice.size}, {K=}, {B=})"
     state = sampler.start(np.random.SeedSequence([seed, *label.encode()]))
     advance(sampler, state, burn_in)

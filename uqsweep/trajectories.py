@@ -10,6 +10,7 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.sampling.kernels.curie_weiss import CurieWeiss
 from uqsweep.sampling.kernels.sampler import make_sampler
+from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.kernels.starts import Spins
 from uqsweep.studies.settings import Count, Number, Settings
 from uqsweep.studies.simulate import Simulate
@@ -95,10 +96,11 @@ def trajectory(
     M, bonds = np.empty((2, sweeps // every, replicas), np.int64)
     at_once = int(np.clip(UPDATES_AT_ONCE // (replicas * lattice.n_spins), 1, 2**20 // replicas))
     for done in range(0, sweeps, at_once):
-        latest = np.empty((2, min(at_once, sweeps - done), replicas), np.int64)
-        sampler.advance(state, *latest)
-        rows = slice(done // every, (done + latest.shape[1]) // every)
-        M[rows], bonds[rows] = latest[:, every - 1 - done % every :: every]
+        latest = Samples.empty(hamiltonian, min(at_once, sweeps - done), replicas)
+        sampler.advance(state, latest)
+        rows = slice(done // every, (done + len(latest.M)) // every)
+        recorded = slice(every - 1 - done % every, None, every)
+        M[rows], bonds[rows] = latest.M[recorded], latest.bonds[recorded]
 
     m = M / lattice.n_spins
     interaction = m**2 / 2 if lattice.is_complete else bonds / lattice.n_spins

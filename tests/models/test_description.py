@@ -42,7 +42,7 @@ def test_a_huge_lattice_builds_nothing():
 
 def test_observables_are_their_definitions():
     lattice, at = Lattice("square", 3), Parameters(beta=0.4, h=0.3, J=-0.7)
-    (m, bond), (_, K, B), n = every_state(lattice), Hamiltonian.at(lattice, at), lattice.n_spins
+    (m, bond), (_, K, B, *_), n = every_state(lattice), Hamiltonian.at(lattice, at), lattice.n_spins
     p = np.exp(n * (K * bond + B * m))
     p /= p.sum()
     covariance = n * np.cov([m, bond, np.abs(m)], aweights=p, ddof=0)

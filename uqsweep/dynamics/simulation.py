@@ -48,7 +48,7 @@ class Simulation:
     @property
     def key(self) -> str:
         stream = f"seed={self.seed} replicas={self.replicas} version={VERSION}.{CurieWeiss.version}"
-        lattice, K, B = self.hamiltonian
+        lattice, K, B = self.hamiltonian.lattice, self.hamiltonian.K, self.hamiltonian.B
         return f"dynamics run n={lattice.size} K={K!r} B={B!r} {stream}"
 
     @property

@@ -24,7 +24,7 @@ class ExactDynamics:
 
     @property
     def key(self) -> str:
-        lattice, K, B = self.hamiltonian
+        lattice, K, B = self.hamiltonian.lattice, self.hamiltonian.K, self.hamiltonian.B
         return f"dynamics solution n={lattice.size} K={K!r} B={B!r} version={VERSION}"
 
     @property

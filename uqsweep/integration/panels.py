@@ -49,8 +49,8 @@ class Line(NamedTuple):
     dB: float
 
     def at(self, t: float) -> Hamiltonian:
-        lattice, K, B = self.origin
-        return Hamiltonian(lattice, K + t * self.dK, B + t * self.dB)
+        origin = self.origin
+        return Hamiltonian(origin.lattice, origin.K + t * self.dK, origin.B + t * self.dB)
 
     def projection(self) -> Floats:
         """From a rung's moments to the mean and N Var of the statistic dB m + dK x."""

@@ -1,10 +1,15 @@
-"""The sites and bonds of a model. A lattice answers from its name and size, and builds no array."""
+"""The sites and bonds of a model. A lattice answers without building an array; `bonds.py` builds those."""
 
 import math
 from functools import cache
 from typing import NamedTuple
 
-COMPLETE = "complete"
+from uqsweep.models.cells import BUILT_IN, Link, UnitCell
+from uqsweep.models.graphs import Graph
+
+COMPLETE, GRAPH = "complete", "graph"
+BOUNDARIES = PERIODIC, FREE, ANTIPERIODIC = "periodic", "free", "antiperiodic"
+ANISOTROPY = "anisotropy"
 _DIMENSIONS = {"chain": 1, "square": 2, "cubic": 3}
 _CRITICAL_COUPLINGS = {
     COMPLETE: 1.0,  # where m = tanh Km gains its nonzero roots
@@ -15,33 +20,67 @@ _CRITICAL_COUPLINGS = {
 
 
 class Lattice(NamedTuple):
-    """A periodic "chain", "square" or "cubic" lattice of side `size`, or a "complete" graph of that size.
+    """`size` unit cells along each lattice vector, a user's graph, or a "complete" graph of that size.
 
-    Without a size it is infinite. The complete graph is that of the Curie-Weiss model: all spins interact
-    alike, so it has no dimension and no nearest-neighbour bonds.
+    Without a size, a lattice is infinite. The complete graph is that of the Curie-Weiss model: all spins
+    interact alike, so it has no dimension and no nearest-neighbour bonds.
+
+    Site s of the cell with the flat index c has the number s × `n_cells` + c.
     """
 
     name: str
     size: int | None = None
+    boundary: tuple[str, ...] = ()  # by axis. It is empty where all are periodic
+    aspect: tuple[int, ...] = ()  # the multiples of `size`, by axis. It is empty where all are 1
+    own_cell: UnitCell | None = None  # a user's
+    graph: Graph | None = None
 
     @classmethod
     def hypercubic(cls, dimension: int, size: int | None = None) -> "Lattice":
         names = {each: name for name, each in _DIMENSIONS.items()}
         return cls(names.get(dimension, f"hypercubic_{dimension}d"), size)
 
+    @classmethod
+    def of_graph(cls, graph: Graph) -> "Lattice":
+        return cls(GRAPH, graph.n_spins, graph=graph)
+
     @property
     def is_complete(self) -> bool:
         return self.name == COMPLETE
+
+    @property
+    def has_cells(self) -> bool:
+        return not (self.is_complete or self.graph)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the complete graph, or a ring, square or cube with periodic boundaries."""
+        return self.name in _CRITICAL_COUPLINGS and not (self.boundary or self.aspect or self.own_cell)
 
     @property
     def is_finite(self) -> bool:
         return self.size is not None
 
     @property
+    def cell(self) -> UnitCell:
+        if not self.has_cells:
+            raise ValueError("a graph has no unit cell and no dimension")
+        return self.own_cell or BUILT_IN.get(self.name) or _hypercubic_cell(self.name)
+
+    @property
     def dimension(self) -> int:
-        if self.is_complete:
-            raise ValueError("the complete graph has no dimension")
-        return _DIMENSIONS.get(self.name) or int(self.name.removeprefix("hypercubic_").removesuffix("d"))
+        return len(self.cell.vectors)
+
+    @property
+    def boundaries(self) -> tuple[str, ...]:
+        return self.boundary or (PERIODIC,) * self.dimension
+
+    @property
+    def further_parameters(self) -> dict[str, float]:
+        """Those beside β, h and J that a model on it has, with their defaults."""
+        if not self.has_cells:
+            return {}
+        return {name: 0.0 for name in self.cell.couplings if name != "J"} | {ANISOTROPY: 1.0}
 
     @property
     def side(self) -> int:
@@ -53,33 +92,61 @@ class Lattice(NamedTuple):
     @property
     @cache  # noqa: B019 (a lattice is a small value)
     def shape(self) -> tuple[int, ...]:
-        """That of an array of the spins."""
-        return (self.side,) * (1 if self.is_complete else self.dimension)
+        """The cells along each axis. A graph is one row of sites."""
+        if not self.has_cells:
+            return (self.side,)
+        return tuple(self.side * each for each in self.aspect or (1,) * self.dimension)
+
+    @property
+    def n_cells(self) -> int:
+        return math.prod(self.shape)
 
     @property
     @cache  # noqa: B019 (a lattice is a small value)
     def n_spins(self) -> int:
-        return math.prod(self.shape)
+        return self.n_cells * (len(self.cell.sites) if self.has_cells else 1)
 
     @property
     def bonds_per_site(self) -> int:
-        """Half the number of nearest neighbours. On a side of 2, two neighbours are bonded twice."""
+        """On a plain lattice, half the number of nearest neighbours. A side of 2 bonds them twice."""
         return 0 if self.is_complete else self.dimension
 
     @property
     def n_bonds(self) -> int:
-        return self.bonds_per_site * self.n_spins
+        """Those between nearest neighbours."""
+        return self.count_bonds("J")
+
+    @cache  # noqa: B019 (a lattice is a small value)
+    def count_bonds(self, coupling: str) -> int:
+        if not self.has_cells:
+            return self.graph.n_bonds if self.graph else 0
+        return sum(
+            math.prod(
+                max(length - abs(step), 0) if boundary == FREE else length
+                for length, step, boundary in zip(self.shape, link.offset, self.boundaries, strict=True)
+            )
+            for link in self.cell.links(coupling)
+        )
 
     @property
+    @cache  # noqa: B019 (a lattice is a small value)
     def is_bipartite(self) -> bool:
-        """Whether the sites form two sublattices, each of which interacts only with the other."""
-        if self.is_complete:
-            return self.size == 2
-        return self.size is None or self.size % 2 == 0
+        """Whether the sites form two sublattices, each of which has nearest neighbours only in the other."""
+        if not self.has_cells:
+            return self.graph.is_bipartite if self.graph else self.size == 2
+        halves = self.cell.halves
+        return halves is not None and self.fits([1 + step for step in halves.steps])
+
+    def fits(self, periods: list[int]) -> bool:
+        """Whether a pattern with these periods, by axis, joins up across the boundaries."""
+        return not self.is_finite or all(
+            boundary == FREE or length % period == 0
+            for length, period, boundary in zip(self.shape, periods, self.boundaries, strict=True)
+        )
 
     @property
     def bond_range(self) -> tuple[float, float]:
-        """The least and greatest bond sum per site. A line of odd length keeps one aligned pair."""
+        """The least and greatest bond sum per site, if plain. A line of odd length keeps one aligned pair."""
         most = self.bonds_per_site
         if self.size is None or self.is_bipartite:
             return -most, most
@@ -87,10 +154,18 @@ class Lattice(NamedTuple):
 
     @property
     def critical_coupling(self) -> float:
-        """The K = βJ at which the ferromagnet orders, at infinite size and without a field."""
+        """The K = βJ at which a plain lattice's ferromagnet orders, at infinite size and without a field."""
         return _CRITICAL_COUPLINGS[self.name]
 
     @property
     def can_order(self) -> bool:
-        """Whether the ferromagnet does so above zero temperature."""
-        return self.critical_coupling < math.inf
+        """Whether it may have a transition above zero temperature, as its size grows."""
+        return self.is_complete or (self.has_cells and self.dimension > 1)
+
+
+@cache
+def _hypercubic_cell(name: str) -> UnitCell:
+    """For a user's own model, which may have any dimension."""
+    dimension = int(name.removeprefix("hypercubic_").removesuffix("d"))
+    steps = tuple(tuple(int(axis == other) for other in range(dimension)) for axis in range(dimension))
+    return UnitCell(steps, ((0,) * dimension,), (("J", tuple(Link(0, 0, step) for step in steps)),))

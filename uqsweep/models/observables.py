@@ -29,6 +29,10 @@ class Moments(NamedTuple):
     m_variance: Any = math.nan  # N Var m
     abs_m_variance: Any = math.nan  # N Var |m|
     reduced_energy_variance: Any = math.nan  # N Var βe
+    order: Any = math.nan  # ⟨O⟩
+    order_square: Any = math.nan  # ⟨O²⟩
+    order_variance: Any = math.nan  # N Var O
+    order_kurtosis: Any = math.nan  # ⟨O⁴⟩/⟨O²⟩² − 3
 
 
 class Observable(NamedTuple):
@@ -89,6 +93,33 @@ OBSERVABLES = {
         symbol="U_4",
         # Dividing twice keeps a tiny ⟨m²⟩² from underflowing.
         formula=lambda moments, beta: 0.0 - moments.fourth_cumulant / moments.square / moments.square / 3,
+    ),
+}
+
+OF_THE_ORDER = {
+    "order_parameter": Observable(
+        long_name="order parameter",
+        definition="⟨O⟩",
+        symbol=r"\langle O \rangle",
+        formula=lambda moments, beta: moments.order,
+    ),
+    "order_square": Observable(
+        long_name="mean square of the order parameter",
+        definition="⟨O²⟩",
+        symbol=r"\langle O^2 \rangle",
+        formula=lambda moments, beta: moments.order_square,
+    ),
+    "order_susceptibility": Observable(
+        long_name="susceptibility of the order parameter",
+        definition="βN Var O",
+        symbol=r"\chi_O",
+        formula=lambda moments, beta: beta * moments.order_variance,
+    ),
+    "order_binder": Observable(
+        long_name="Binder cumulant of the order parameter",
+        definition="1 − ⟨O⁴⟩/3⟨O²⟩²",
+        symbol="U_O",
+        formula=lambda moments, beta: 0.0 - moments.order_kurtosis / 3,
     ),
 }
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
+from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.records import VERSION, Record
 from uqsweep.sampling.statistics.tally import Tally
 
@@ -66,14 +67,14 @@ class Run:
         """Sweep to the end of the stage, or until the clock passes `deadline`. True if it got there."""
         if self.tally.sweeps and self.elapsed <= stage.burn_in:  # what was measured has become burn-in
             self.tally.clear()
-        buffers = np.empty((2, self._rows, self.tally.replicas), np.int64)
+        buffer = Samples.empty(self.tally.hamiltonian, self._rows, self.tally.replicas)
         while self.elapsed < stage.elapsed:
             measuring = self.elapsed >= stage.burn_in
-            M, bonds = buffers[:, : (stage.elapsed if measuring else stage.burn_in) - self.elapsed]
-            flipped = self.sampler.advance(self.state, M, bonds)
+            samples = buffer.first((stage.elapsed if measuring else stage.burn_in) - self.elapsed)
+            flipped = self.sampler.advance(self.state, samples)
             if measuring:
-                self.tally.add(M, bonds, flipped)
-            self.elapsed += len(M)
+                self.tally.add(samples.M, samples.bonds, flipped)
+            self.elapsed += len(samples.M)
             if time.monotonic() > deadline:
                 break
         return self.elapsed == stage.elapsed

@@ -24,7 +24,7 @@ class PointChain(Chain):
 
     @property
     def place(self) -> tuple[float, ...]:
-        return self.point
+        return self.point.main
 
     @cached_property
     def key(self) -> str:
@@ -60,7 +60,7 @@ class PointChain(Chain):
             "id": identifier(f"{self.key},{self.goal}".encode()),
             "lattice": lattice.name,
             "size": lattice.size,
-            **self.point._asdict(),
+            **self.point.by_name(),
             "values": values,
             "errors": errors,
             "tau_int": measured.found.tau_int,

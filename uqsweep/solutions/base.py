@@ -93,7 +93,7 @@ class Family(ABC):
 
     def moments(self, model: Model, at: Parameters, phase: int) -> tuple[Floats, Moments]:
         """The pressure of a model that this family solves, and the moments behind its observables."""
-        couplings, coefficients = model.couplings(*at, phase), model.energy_coefficients(*at)
+        couplings, coefficients = model.couplings(*at.main, phase), model.energy_coefficients(*at.main)
         names = list(coefficients)
         state, covariance = self.fluctuations(couplings, names, phase)
         means = [state.means[name] for name in names]

@@ -74,7 +74,7 @@ class UserFamily(Family):
     def verify(self, probes: Parameters) -> None:
         """Refuse a solution that fails at these β, h and J, or whose means contradict its pressure."""
         try:
-            self._compare_slopes(self.model.couplings(*probes))
+            self._compare_slopes(self.model.couplings(*probes.main))
         except InputError:
             raise
         except Exception as error:

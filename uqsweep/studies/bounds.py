@@ -139,7 +139,7 @@ def _triple_norm(alternative: Gibbs, baseline: Gibbs, cumulant: Cumulant, mean: 
 class Robustness(RobustBand, ExactBand):
     def seconds(self, points: Points) -> Floats:
         ends = self.within.ends(self.model.parameters(points)) if self.within else []
-        return super().seconds(points) + sum(self.family().state_seconds(Parameters(**end)) for end in ends)
+        return super().seconds(points) + sum(self.family().state_seconds(Parameters.of(end)) for end in ends)
 
     def batch(self, points: Points) -> Mapping[str, Floats]:
         parameters = self.model.parameters(points)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from uqsweep import models, solutions
 from uqsweep.errors import InputError
-from uqsweep.models.hamiltonian import Parameters
+from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
 from uqsweep.models.observables import OBSERVABLES, observables_of
@@ -88,7 +88,7 @@ class Exact(OneModelStudy, SolvedStudy):
         labels = self.model.coordinates("model", axes, ())
         for name in ("model", "phase", "closure"):
             labels[name] = labels.pop(f"model_{name}")._replace(long_name=name)
-        for name in Parameters._fields:
+        for name in MAIN_PARAMETERS:
             if getattr(self.model, name) is None:
                 del labels[f"model_{name}"]
         if self.size is not None:
@@ -129,10 +129,12 @@ class Exact(OneModelStudy, SolvedStudy):
         return remarks
 
     def seconds(self, points: Points) -> ArrayLike:
-        return self.family().observables_seconds(Parameters(**self.model.parameters(points)))
+        return self.family().observables_seconds(Parameters.of(self.model.parameters(points)))
 
     def compute(self, points: Points) -> Values:
         own = {name: np.asarray(each, float) for name, each in self.model.parameters(points).items()}
-        values = self.family().observables(models.model(self.model.model), Parameters(**own), self.model.sign)
+        values = self.family().observables(
+            models.model(self.model.model), Parameters.of(own), self.model.sign
+        )
         self.model.require_finite(values["pressure"], own)
         return {name: np.full_like(own["beta"], values[name]) for name in self.variables()}

@@ -44,7 +44,7 @@ class ExactBand(Band, SolvedStudy):
     def seconds(self, points: Points) -> Floats:
         total = self.search_seconds(points)
         for role, side in self.sides().items():
-            total += self.family(role).state_seconds(Parameters(**side.parameters(points)))
+            total += self.family(role).state_seconds(Parameters.of(side.parameters(points)))
         return total
 
     def search_seconds(self, points: Points) -> Floats:

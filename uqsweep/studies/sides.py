@@ -11,13 +11,13 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from uqsweep import models
 from uqsweep.errors import InputError
 from uqsweep.models.base import Couplings, Model
-from uqsweep.models.hamiltonian import Parameters
+from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.user import UserModel, load
 from uqsweep.studies.base import Axes, Coordinate, Floats, Points, Study
 from uqsweep.studies.settings import Number, Settings
 
-PARAMETERS = Parameters._fields
+PARAMETERS = MAIN_PARAMETERS
 MAX_COUPLING = 1e9  # rounding then leaves the pressure six decimals
 
 Phase = Annotated[Literal["+", "-"], BeforeValidator(lambda typed: "-" if typed == "−" else typed)]
@@ -104,7 +104,7 @@ class Side(Settings):
         """This side's parameters at the corners of the grid, and at some points between them."""
         picks = (np.unique(axes[name][[0, (len(axes[name]) - 1) // 2, -1]]) for name in PARAMETERS)
         grid = dict(zip(PARAMETERS, map(np.ravel, np.meshgrid(*picks)), strict=True))
-        return Parameters(**self.parameters(grid))
+        return Parameters.of(self.parameters(grid))
 
     def require_finite(self, pressure: Floats, parameters: Points) -> None:
         if (failed := np.flatnonzero(np.isnan(pressure))).size:

@@ -11,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from uqsweep import models
 from uqsweep.errors import InputError, unknown
-from uqsweep.models.hamiltonian import Hamiltonian, Parameters
+from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.observables import observables_of
 from uqsweep.sampling.chain import is_outdated
@@ -263,7 +263,7 @@ class Simulate(RecordStudy):
 
 
 def _one_by_one(points: Points) -> Iterator[Parameters]:
-    return map(Parameters, *(points[name].tolist() for name in Parameters._fields))
+    return map(Parameters, *(points[name].tolist() for name in MAIN_PARAMETERS))
 
 
 def _extent(values: Mapping[str, NDArray[Any]]) -> tuple[Floats, Floats]:

@@ -15,6 +15,7 @@ from uqsweep.sampling.kernels.generator import (
     reverses,
     seed_streams,
 )
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins
 
 SECONDS_PER_STEP = 0.72e-9
@@ -82,9 +83,9 @@ class CurieWeiss(PlainChain):
         up = evenly_spread if given is None else given.sum(axis=1)
         return self.start_from(2 * up - size, seed)
 
-    def advance(self, state: SamplerState, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
-        bonds[...] = 0
-        return self.walk(state, magnetization, steps=self.lattice.side)
+    def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
+        samples.bonds[...] = 0
+        return self.walk(state, samples.M, steps=self.lattice.side)
 
 
 @kernel

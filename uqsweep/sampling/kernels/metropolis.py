@@ -10,6 +10,7 @@ from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.acceptance import Rule, make_rule
 from uqsweep.sampling.kernels.generator import seed_streams
 from uqsweep.sampling.kernels.layout import Layout, choose_tiling, lay_out
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.sweep import sweep_batch
 from uqsweep.sampling.kernels.vectors import LANES, WORDS, aligned, slowdown
@@ -64,7 +65,7 @@ class Metropolis:
             "reserve": np.full((batches, 1 + len(self._rule.signs), WORDS), 2**64 - 1, np.uint64),
         }
 
-    def advance(self, state: SamplerState, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
+    def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
         state["spins"] = aligned(state["spins"])
         return sum(
             sweep_batch(
@@ -76,8 +77,8 @@ class Metropolis:
                 self._rule,
                 self.reversing,
                 first,
-                magnetization,
-                bonds,
+                samples.M,
+                samples.bonds,
             )
             for batch, first in enumerate(range(0, self.replicas, self.tiling.batch))
         )

@@ -3,12 +3,13 @@
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.orders import UNIFORM
 from uqsweep.sampling.kernels.curie_weiss import CurieWeiss
 from uqsweep.sampling.kernels.metropolis import Metropolis
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins
 from uqsweep.sampling.kernels.wolff import Wolff
 
@@ -35,16 +36,21 @@ class Sampler(Protocol):
     def start(self, seed: np.random.SeedSequence, given: Spins | None = None) -> SamplerState:
         """Replicas with the `given` spins, or else in different states, so that a stuck chain shows."""
 
-    def advance(self, state: SamplerState, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
-        """Advance `state` in place by one sweep per row of the two (sweeps, replicas) buffers.
+    def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
+        """Advance `state` in place by one sweep per row of `samples`, and fill those and the `snapshots`.
 
-        Fills them with Σσ and Σσσ (0 for Curie-Weiss) after each sweep, and returns the number of spins
-        that were flipped. Splitting a run into more calls changes no bit.
+        Returns the number of spins that were flipped. What is measured changes no bit of the trajectory, and
+        neither does splitting a run into more calls. Snapshots hold up to 64 replicas.
         """
 
 
 def make_sampler(
-    hamiltonian: Hamiltonian, replicas: int, algorithm: str, *, single_flips: bool = False
+    hamiltonian: Hamiltonian,
+    replicas: int,
+    algorithm: str,
+    *,
+    order: str = UNIFORM,
+    single_flips: bool = False,
 ) -> Sampler:
     """The sampler for `hamiltonian`. Nothing is allocated or compiled until it starts.
 

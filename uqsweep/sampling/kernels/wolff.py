@@ -13,6 +13,7 @@ from uqsweep.sampling.kernels.bernoulli import digit_changes
 from uqsweep.sampling.kernels.bricks import Bricks, brick_side, from_bricks, lay_bricks, to_bricks
 from uqsweep.sampling.kernels.clusters import COUNTERS, GHOST, WARM_UP, flip_clusters
 from uqsweep.sampling.kernels.generator import boltzmann_threshold, seed_streams
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, staggered, starting_spins
 from uqsweep.sampling.kernels.vectors import slowdown
 
@@ -77,7 +78,7 @@ class Wolff:
             "generator": seed_streams(source, self.replicas),
         }
 
-    def advance(self, state: SamplerState, magnetization: NDArray[np.int64], bonds: NDArray[np.int64]) -> int:
+    def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
         bond_changes, ghost_changes = self._changes
         return flip_clusters(
             state["spins"],
@@ -88,8 +89,8 @@ class Wolff:
             ghost_changes,
             float(self.hamiltonian.B),
             self._gauge,
-            magnetization,
-            bonds,
+            samples.M,
+            samples.bonds,
         )
 
     def spins(self, state: SamplerState) -> NDArray[np.int8]:
@@ -100,7 +101,7 @@ class Wolff:
 
 def _nanoseconds_per_spin(hamiltonian: Hamiltonian) -> float:
     """A fit to timings. The fewer spins join in each visit to a brick, the more each costs."""
-    lattice, K, B = hamiltonian
+    lattice, K, B = hamiltonian.lattice, hamiltonian.K, hamiltonian.B
     dimension = lattice.dimension
     if not lattice.can_order:
         cluster, winding = min(math.exp(min(2 * abs(K), 30)), hamiltonian.lattice.side), 0.0

@@ -50,7 +50,7 @@ class InfiniteSquare(Family):
 
     def observables(self, model: Model, at: Parameters, phase: int) -> dict[str, Floats]:
         """N Var βe is one derivative along (B, K), so that no errors of large terms add up in it."""
-        couplings = model.couplings(*at, phase)
+        couplings = model.couplings(*at.main, phase)
         B, K = couplings[MAGNETIZATION], couplings[BOND]
         (pressure, m, bond), (pressure_error, m_error, bond_error) = self.means(couplings, phase)
         (variance, _), (variance_error, _) = self.slopes(couplings, (1.0, 0.0), phase)
