@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.orders import UNIFORM
 
 # A frustrated system whose other valleys may weigh this much is searched for them. Below it, their whole
 # weight goes into the errors instead, which is a hundredth of one excitation at most.
@@ -16,10 +17,20 @@ WORTH_SEARCHING = 0.01
 
 
 class Excitation(NamedTuple):
-    order: int  # the change of |M|
-    bonds: int  # and of the bond sum
+    """A change of the usual sample. One whose direction is unknown is listed with both."""
+
+    magnetization: int  # the change of |M|, or of M itself where there are site fields
+    bonds: float  # of the sum over nearest neighbours
     weight: float  # of all such states together, relative to a ground state
     lifetime: float  # in sweeps of single flips
+    order: float = 0.0  # the change of N O, unless the order is uniform
+    energy: float = 0.0  # of βH, unless the model is plain: there it follows from M and the bond sum
+
+
+def flips(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
+    """Single flips of a model that is not plain."""
+    cost = 2 * (4 * sum(map(abs, hamiltonian.classes.values())) + abs(hamiltonian.B))
+    return [Excitation(2 * sign, 8.0 * sign, 1.0, 1.0, 2.0 * sign, cost) for sign in (-1, 1)]
 
 
 def flip_weight(hamiltonian: Hamiltonian) -> float:
@@ -27,10 +38,10 @@ def flip_weight(hamiltonian: Hamiltonian) -> float:
     return hamiltonian.n_spins * math.exp(-_flip_cost(hamiltonian))
 
 
-def valleys(hamiltonian: Hamiltonian) -> list[Excitation]:
+def valleys(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
     """The states that single flips are slow to reach from a ground state, and slow to leave."""
     lattice, K, B = hamiltonian.lattice, abs(hamiltonian.K), abs(hamiltonian.B)
-    if lattice.is_complete:
+    if lattice.is_complete or not hamiltonian.is_plain:
         return []
     axes, area = lattice.bonds_per_site, lattice.n_spins // lattice.side  # of a wall, in bonds
     places = lattice.n_spins * lattice.side  # for two walls
@@ -65,6 +76,8 @@ def valleys(hamiltonian: Hamiltonian) -> list[Excitation]:
 
 def has_rival_valleys(hamiltonian: Hamiltonian, weight: float = WORTH_SEARCHING) -> bool:
     """Whether frustration may put this much weight where single flips don't lead from one ground state."""
+    if not hamiltonian.is_plain:
+        return True
     return hamiltonian.is_frustrated and any(each.weight >= weight for each in valleys(hamiltonian))
 
 

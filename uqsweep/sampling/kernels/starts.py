@@ -28,6 +28,10 @@ _SPINS_AT_ONCE = 2**20
 def starting_spins(hamiltonian: Hamiltonian, replicas: int, source: np.random.Generator) -> Iterator[Spins]:
     """In blocks of replicas."""
     lattice = hamiltonian.lattice
+    if not hamiltonian.is_plain:
+        for _ in range(replicas):
+            yield source.integers(2, size=(1, lattice.n_spins), dtype=bool)
+        return
     ordered = staggered(lattice) if hamiltonian.K < 0 else np.ones(lattice.n_spins, bool)
     if hamiltonian.B < 0:
         ordered = ~ordered

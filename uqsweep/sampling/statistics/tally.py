@@ -141,7 +141,7 @@ class Tally:
 
         all_a, all_bonds, samples = [usual], [bonds], []
         for each in (*flips, *valleys):
-            all_a.append(min(max(usual + each.order, n_spins % 2), n_spins))
+            all_a.append(min(max(usual + each.magnetization, n_spins % 2), n_spins))
             all_bonds.append(bonds + each.bonds)
             share = min(each.weight, UNSEEN_EVENTS * each.lifetime / count, LARGEST_SHARE)
             samples.append(max(share * count, LEAST_UNSEEN))
