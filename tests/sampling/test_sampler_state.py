@@ -6,6 +6,7 @@ import os
 import platform
 import subprocess
 import sys
+from itertools import product
 
 import numpy as np
 import pytest
@@ -16,8 +17,11 @@ from llvmlite.binding import get_host_cpu_features
 from trajectories import KERNELS, advance, fingerprints, ising, sample
 
 from uqsweep.errors import InputError
+from uqsweep.models.orders import NEEL, UNIFORM, pattern_of
 from uqsweep.sampling.kernels.curie_weiss import PlainChain
+from uqsweep.sampling.kernels.layout import lay_out
 from uqsweep.sampling.kernels.sampler import make_sampler
+from uqsweep.sampling.kernels.samples import Samples, Snapshots
 
 lattices = st.one_of(
     *(st.tuples(st.just(dimension), st.integers(2, top)) for dimension, top in ((1, 300), (2, 70), (3, 19)))
@@ -40,6 +44,56 @@ def test_measurements_are_those_of_the_spins(algorithm, lattice, replicas, K, B)
     assert (M[-1] == spins.sum(axes)).all()
     assert (bonds[-1] == sum((spins * np.roll(spins, 1, axis)).sum(axes) for axis in axes)).all()
     assert sum(array.nbytes for array in state.values()) <= sampler.memory
+
+
+@pytest.mark.parametrize("algorithm", ["metropolis", "wolff"])
+@settings(derandomize=True, deadline=None, max_examples=80)
+@given(lattices, st.one_of(st.integers(1, 8), st.integers(9, 64)), st.sampled_from([0.3, -0.3]))
+@example((2, 8), 64, -0.3)
+@example((1, 3002), 1, -0.3)
+def test_neel_sums_and_snapshots_are_those_of_the_spins(algorithm, lattice, replicas, K):
+    dimension, size = lattice
+    system = ising(dimension, size, abs(K) if size % 2 else K, 0.001 * (K > 0))
+    order = UNIFORM if size % 2 else NEEL
+    sampler = make_sampler(system, replicas, algorithm, order=order)
+    watched, unwatched = (sampler.start(np.random.SeedSequence(size)) for _ in range(2))
+    samples = Samples.empty(system, 4, replicas, order)
+    snapshots = Snapshots(np.array([0, 2, 3]), np.full((3, system.n_spins), 2**64 - 1, np.uint64))
+    sampler.advance(watched, samples, snapshots)
+    for sweep, words in zip(snapshots.after, snapshots.words, strict=True):
+        advance(sampler, unwatched, 2 if sweep == 2 else 1)
+        spins = sampler.spins(unwatched).reshape(replicas, -1)
+        assert (words == (np.uint64(1) << np.arange(replicas, dtype=np.uint64)) @ (spins > 0)).all()
+        if order == NEEL:
+            sublattices, amplitudes = pattern_of(system.lattice, order)
+            assert (samples.order[sweep] == amplitudes[:, sublattices] @ spins.T).all()
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(
+    st.one_of(
+        *(
+            st.tuples(st.just(d), st.integers(*L))
+            for d, L in ((1, (999, 5000)), (2, (40, 150)), (3, (14, 33)))
+        )
+    ),
+    st.integers(1, 7),
+)
+def test_few_replicas_are_cut_into_more_tiles_that_join_up(lattice, replicas):
+    dimension, size = lattice
+    system = ising(dimension, size, 0.2, 0)
+    sampler, axes = make_sampler(system, replicas, "metropolis"), tuple(range(1, dimension + 1))
+    assert replicas > 4 or (sampler.tiling.width > 64 and sampler.version == 2)
+    given = np.random.default_rng(size).random((replicas, system.n_spins)) < 0.5
+    state = sampler.start(np.random.SeedSequence(size), given)
+    assert ((sampler.spins(state) > 0).reshape(given.shape) == given).all()
+    M, bonds, _ = advance(sampler, state, 2)
+    spins = sampler.spins(state)
+    assert (M[-1] == spins.sum(axes)).all()
+    assert (bonds[-1] == sum((spins * np.roll(spins, 1, axis)).sum(axes) for axis in axes)).all()
+    for (axis, stride), way in product(enumerate(lay_out(sampler.tiling).strides, 1), (-1, 1)):
+        neighbours = sampler.spins(state | {"spins": np.roll(state["spins"], way * stride, 1)})
+        assert (neighbours == np.roll(spins, way, axis)).all()
 
 
 @pytest.mark.parametrize("name", KERNELS)

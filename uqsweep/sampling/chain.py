@@ -75,6 +75,8 @@ class Chain(ABC):
             seconds = (
                 make_sampler(self.hamiltonian, size, self.algorithm).seconds_per_sweep * self.replicas / size
             )
+            # The last group may have so few replicas that its sampler is of another version.
+            sampler = make_sampler(self.hamiltonian, self.replicas % size or size, self.algorithm)
         return sampler.version, sampler.warm_up, seconds
 
     def groups(self) -> list[Group]:

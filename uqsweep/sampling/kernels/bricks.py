@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from uqsweep.jit import kernel
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling.kernels.vectors import count_bits, inline
 
@@ -15,9 +16,12 @@ class Bricks(NamedTuple):
 
     size: int
     faces: tuple[int, ...]  # the bits of a brick's first layer along each axis
+    odd: int  # the bits whose coordinates have an odd sum
     filled: NDArray[np.int64]  # by brick: the bits that hold a spin
     neighbours: NDArray[np.uint32]  # by brick, axis, and forward or back
     depths: NDArray[np.uint8]  # by brick and axis: the bits from its first layer to its last
+    brick_sites: NDArray[np.int64]  # a spin's index in the lattice is its brick's entry plus its bit's
+    bit_sites: NDArray[np.int64]
 
 
 @inline
@@ -61,13 +65,18 @@ def lay_bricks(lattice: Lattice) -> Bricks:
     strides = [bit_stride(dimension, axis) for axis in range(dimension)]
     bricks = np.arange(np.prod(shape), dtype=np.uint32).reshape(shape)
     neighbours = [[np.roll(bricks, way, axis).ravel() for way in (-1, 1)] for axis in range(dimension)]
-    layers = np.minimum(size - side * np.indices(shape).reshape(dimension, -1).T, side)
+    corners, within = side * np.indices(shape).reshape(dimension, -1), np.indices((side,) * dimension)
+    layers = np.minimum(size - corners.T, side)
+    site_strides = size ** np.arange(dimension - 1, -1, -1)
     return Bricks(
         size=size,
-        faces=tuple(to_bricks(np.indices((side,) * dimension) == 0).ravel().tolist()),
+        faces=tuple(to_bricks(within == 0).ravel().tolist()),
+        odd=to_bricks(within.sum(axis=0, keepdims=True) % 2 == 1).item(),
         filled=to_bricks(np.ones((1, *[size] * dimension), bool))[0],
         neighbours=np.ascontiguousarray(np.transpose(neighbours, (2, 0, 1))),
         depths=np.ascontiguousarray((layers - 1) * strides, np.uint8),
+        brick_sites=site_strides @ corners,
+        bit_sites=site_strides @ within.reshape(dimension, -1),
     )
 
 
@@ -99,3 +108,28 @@ def count_up_and_unlike(bricks: Bricks, spins: NDArray[np.int64], inverted: int)
                 across & bricks.faces[axis]
             )
     return up, unlike
+
+
+@inline
+def neel_sum(bricks: Bricks, spins: NDArray[np.int64], inverted: int) -> int:
+    """Σσ over the even sites minus that over the odd ones, once the bits of `inverted` are inverted."""
+    agreeing = 0
+    for brick in range(len(spins)):
+        agreeing += count_bits((spins[brick] ^ inverted ^ bricks.odd) & bricks.filled[brick])
+    return int(2 * agreeing - bricks.size ** len(bricks.faces))
+
+
+@kernel
+def to_site_words(bricks: Bricks, spins: NDArray[np.int64], words: NDArray[np.uint64]) -> None:
+    """Turn bricks, by snapshot and replica, into words by snapshot and site, with a bit for each replica."""
+    by_bit = np.empty(64, np.int64)
+    for snapshot in range(len(spins)):
+        for brick in range(len(bricks.filled)):
+            by_bit[:] = 0
+            for replica in range(spins.shape[1]):
+                word = spins[snapshot, replica, brick]
+                for bit in range(64):
+                    by_bit[bit] |= (word >> bit & 1) << replica
+            for bit in range(64):
+                if bricks.filled[brick] >> bit & 1:
+                    words[snapshot, bricks.brick_sites[brick] + bricks.bit_sites[bit]] = by_bit[bit]

@@ -15,7 +15,14 @@ from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.sampling.kernels.bernoulli import fill_bernoulli
-from uqsweep.sampling.kernels.bricks import Bricks, bit_stride, brick_side, count_up_and_unlike, pick_spin
+from uqsweep.sampling.kernels.bricks import (
+    Bricks,
+    bit_stride,
+    brick_side,
+    count_up_and_unlike,
+    neel_sum,
+    pick_spin,
+)
 from uqsweep.sampling.kernels.generator import fill_uniform, reverses
 from uqsweep.sampling.kernels.vectors import count_bits, inline
 
@@ -50,10 +57,14 @@ def flip_clusters(
     gauge: int,
     magnetization: NDArray[np.int64],
     bonds: NDArray[np.int64],
+    order: NDArray[np.float64],
+    snapshot_sweeps: NDArray[np.int64],
+    snapshots: NDArray[np.int64],
 ) -> int:
     """Advance every replica, fill the buffers, and count the flips.
 
-    The coupling is ferromagnetic: an antiferromagnet is stored with the bits of `gauge` inverted.
+    The coupling is ferromagnetic: an antiferromagnet is stored with the bits of `gauge` inverted. If `order`
+    has a component, that is the Néel sum. `snapshots` holds the true spins by snapshot, replica and brick.
     """
     dimension, n_bricks = len(bricks.faces), len(bricks.filled)
     n_spins = bricks.size**dimension
@@ -69,6 +80,7 @@ def flip_clusters(
 
     for replica in range(len(all_spins)):
         spins, counters, generator = all_spins[replica], all_counters[replica], generators[replica]
+        snapshot = 0
         for sweep in range(len(magnetization)):
             # What is left in stock is dropped, so that it is no part of the state.
             open_bonds.left[0] = ghost_bonds.left[0] = uniform_left = 0
@@ -97,6 +109,12 @@ def flip_clusters(
                 counters[GHOST], M = ~counters[GHOST], -M
             magnetization[sweep, replica] = M
             bonds[sweep, replica] = (dimension * n_spins - 2 * unlike) * (-1 if gauge else 1)
+            if order.shape[1]:
+                order[sweep, 0, replica] = neel_sum(bricks, spins, counters[GHOST] ^ gauge)
+            if snapshot < len(snapshot_sweeps) and snapshot_sweeps[snapshot] == sweep:
+                for brick in range(n_bricks):
+                    snapshots[snapshot, replica, brick] = spins[brick] ^ counters[GHOST] ^ gauge
+                snapshot += 1
     return flipped
 
 

@@ -19,13 +19,13 @@ from uqsweep.sampling.kernels.vectors import LANES, WORDS, aligned, slowdown
 class Metropolis:
     """Damped single-spin flips in a fixed order, and after each sweep a chance to reverse all spins."""
 
-    version = 1
     warm_up = 0
 
     def __init__(self, hamiltonian: Hamiltonian, replicas: int, single_flips: bool) -> None:
         self.hamiltonian, self.lattice = hamiltonian, hamiltonian.lattice
         self.replicas, self.reversing = replicas, not single_flips
         self.tiling = choose_tiling(self.lattice, replicas)
+        self.version = 2 if self.tiling.spans_words else 1
 
     @property
     def seconds_per_sweep(self) -> float:
@@ -79,6 +79,9 @@ class Metropolis:
                 first,
                 samples.M,
                 samples.bonds,
+                samples.order,
+                snapshots.after,
+                snapshots.words,
             )
             for batch, first in enumerate(range(0, self.replicas, self.tiling.batch))
         )
@@ -90,8 +93,8 @@ class Metropolis:
         lanes = np.unpackbits(vectors, axis=-1, bitorder="little")
         by_cell = lanes.reshape(-1, tiling.cells, tiling.batch, tiling.width)
         by_replica = by_cell.swapaxes(1, 2).reshape(-1, tiling.cells, tiling.width)
-        tiles = np.arange(len(layout.tile_sites), dtype=np.uint64)
-        cell, tile = np.nonzero(layout.active[:, None] >> tiles & 1)
+        active = np.unpackbits(layout.active.view(np.uint8), axis=1, count=tiling.width, bitorder="little")
+        cell, tile = np.nonzero(active[layout.kinds])
         up = np.empty((self.replicas, self.lattice.n_spins), np.int8)
         up[:, layout.cell_sites[cell] + layout.tile_sites[tile]] = by_replica[: self.replicas, cell, tile]
         return (2 * up - 1).reshape(-1, *self.lattice.shape)
@@ -100,14 +103,15 @@ class Metropolis:
 @kernel
 def _pack(block: NDArray[np.bool_], first: int, layout: Layout, spins: NDArray[np.uint64]) -> None:
     """Write the configurations of the replicas from `first` on into their lanes."""
-    last_site = layout.n_spins - 1
+    last_site, at_once = layout.n_spins - 1, min(layout.width, 64)
     for replica in range(len(block)):
-        batch, lane = divmod((first + replica) * layout.width, LANES)
-        for index in range(len(layout.cells)):
-            bits = np.int64(0)
-            for tile in range(len(layout.tile_sites)):
-                site = min(layout.cell_sites[index] + layout.tile_sites[tile], last_site)
-                bits |= np.int64(block[replica, np.uint64(site)]) << tile
-            spins[batch, layout.cells[index], lane // 64] |= (
-                np.uint64(bits << lane % 64) & layout.active[index]
-            )
+        for first_tile in range(0, layout.width, at_once):
+            batch, lane = divmod((first + replica) * layout.width + first_tile, LANES)
+            tile_sites = layout.tile_sites[first_tile : first_tile + at_once]
+            for index in range(len(layout.cells)):
+                bits = np.int64(0)
+                for tile in range(at_once):
+                    site = min(layout.cell_sites[index] + tile_sites[tile], last_site)
+                    bits |= np.int64(block[replica, np.uint64(site)]) << tile
+                active = layout.active[layout.kinds[index], lane // 64]
+                spins[batch, layout.cells[index], lane // 64] |= np.uint64(bits << lane % 64) & active

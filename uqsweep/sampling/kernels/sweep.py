@@ -16,20 +16,18 @@ from uqsweep.sampling.kernels.generator import (
     store_streams,
 )
 from uqsweep.sampling.kernels.layout import Layout
+from uqsweep.sampling.kernels.tile_sums import ODD_UP, UNLIKE, UP, count, take_snapshot
 from uqsweep.sampling.kernels.vectors import (
-    WORDS,
+    VECTOR_BYTES,
     Bits,
     Memory,
     circuit,
     count_bits,
-    inline,
     load,
     repeat,
     store,
     total,
 )
-
-_VECTOR_BYTES = 8 * WORDS
 
 
 @kernel
@@ -44,20 +42,25 @@ def sweep_batch(
     first: int,
     magnetization: NDArray[np.int64],
     bonds: NDArray[np.int64],
+    order: NDArray[np.float64],
+    snapshot_sweeps: NDArray[np.int64],
+    snapshots: NDArray[np.uint64],
 ) -> int:
     """Advance the replicas from `first` on that share `spins`, fill their columns, and count the flips.
 
     `reversed_` is a vector of the lanes whose spins are the opposite of what `spins` holds: a reversal of
-    a whole replica changes only that.
+    a whole replica changes only that. If `order` has a component, that is the Néel sum.
     """
-    n_spins, width, strides, cells, active, cell_edges, copies, copy_edges, _, _ = layout
+    n_spins, width, strides, cells, kinds, active, _, cell_edges, copies, filled, copy_edges, _, _ = layout
     shift = count_bits(width // 8 - 1)  # from a byte to its replica
     changes, signs, B = rule
-    replicas = min(_VECTOR_BYTES >> shift, magnetization.shape[1] - first)
-    counts = np.empty((2, _VECTOR_BYTES), np.int32)
-    random = np.empty(_VECTOR_BYTES, np.uint64)
-    reversals = np.empty(_VECTOR_BYTES, np.uint8)
-    for byte in range(_VECTOR_BYTES):
+    replicas = min(VECTOR_BYTES >> shift, magnetization.shape[1] - first)
+    counts = np.empty((3, VECTOR_BYTES), np.int32)
+    staggered, snapshot = order.shape[1] > 0, 0
+    scratch = np.empty((2, VECTOR_BYTES), np.uint8)
+    random = np.empty(VECTOR_BYTES, np.uint64)
+    reversals = np.empty(VECTOR_BYTES, np.uint8)
+    for byte in range(VECTOR_BYTES):
         reversals[byte] = 255 if byte < replicas << shift else 0
     wanted = load(reversals, 0)  # the last batch may have lanes to spare
 
@@ -65,21 +68,20 @@ def sweep_batch(
     spent, reserve = _load_reserve(reserves, signs)
     flipped = repeat(0)
     for row in range(len(copies)):  # a new state has no ghosts yet
-        _copy(spins, copies, row)
+        _copy(spins, copies, filled, row)
 
     for sweep in range(len(magnetization)):
         reversal = load(reversed_, 0)
         for phase in range(2):
             for index in range(cell_edges[phase], cell_edges[phase + 1]):
                 verdicts, damped, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
-                flip = _update(spins, cells[index], active[index], strides, reversal, signs, verdicts, damped)
+                lanes = load(active, kinds[index])
+                flip = _update(spins, cells[index], lanes, strides, reversal, signs, verdicts, damped)
                 flipped = _add_count(flipped, flip, wanted)
             for row in range(copy_edges[phase], copy_edges[phase + 1]):
-                _copy(spins, copies, row)
+                _copy(spins, copies, filled, row)
 
-        _count(spins, strides, cells, active, reversal, counts)
-        if shift:
-            _gather(counts, shift)
+        count(spins, layout, reversal, staggered, shift, counts)
 
         # Reverse whole replicas by the heat-bath rule, since local flips don't leave a well.
         if not reversing:
@@ -91,16 +93,24 @@ def sweep_batch(
             for index in range((replicas + WORDS_PER_DRAW - 1) // WORDS_PER_DRAW):
                 streams = draw_into(random, index, streams)
             for replica in range(replicas):
-                reversals[replica] = 255 * reverses(B, 2 * counts[0, replica] - n_spins, random[replica])
+                reversals[replica] = 255 * reverses(B, 2 * counts[UP, replica] - n_spins, random[replica])
         for replica in range(replicas):
             column = np.uint64(first + replica)
-            M = 2 * counts[0, replica] - n_spins
+            M = 2 * counts[UP, replica] - n_spins
             magnetization[sweep, column] = -M if reversals[replica] else M
-            bonds[sweep, column] = len(strides) * n_spins - 2 * counts[1, replica]
+            bonds[sweep, column] = len(strides) * n_spins - 2 * counts[UNLIKE, replica]
+        if staggered:
+            for replica in range(replicas):
+                neel = np.int32(2 * counts[UP, replica] - 4 * counts[ODD_UP, replica])
+                order[sweep, 0, np.uint64(first + replica)] = -neel if reversals[replica] else neel
         if shift:
-            for byte in range(_VECTOR_BYTES - 1, 0, -1):
+            for byte in range(VECTOR_BYTES - 1, 0, -1):
                 reversals[byte] = reversals[byte >> shift]
         _reverse(reversed_, reversals, wanted)
+
+        if snapshot < len(snapshot_sweeps) and snapshot_sweeps[snapshot] == sweep:
+            take_snapshot(spins, layout, reversed_, shift, first, replicas, scratch, snapshots, snapshot)
+            snapshot += 1
 
     store_streams(generator, streams)
     _store_reserve(reserves, spent, reserve)
@@ -131,54 +141,14 @@ def _add_count(counts: Bits, bits: Bits, wanted: Bits) -> Bits:
 
 
 @circuit
-def _copy(spins: Memory, copies: Memory, row: Bits) -> None:
-    start = row * 6
-    target, source = copies.word(start), spins[copies.word(start + 1)]
+def _copy(spins: Memory, copies: Memory, filled: Memory, row: Bits) -> None:
+    start = row * 7
+    target = copies.word(start)
     ghost = spins[target]
-    for route in (2, 4):
-        ghost = copies.word(start + route + 1).choose(source.rotate(copies.word(start + route)), ghost)
+    for route in (1, 4):
+        source, rotation, lanes = (copies.word(start + route + column) for column in range(3))
+        ghost = filled[lanes].choose(spins.vector_from(source).rotate(rotation), ghost)
     spins[target] = ghost
-
-
-@inline
-def _count(spins: Any, strides: Any, cells: Any, active: Any, reversal: Any, counts: Any) -> None:
-    """The up spins and the unlike bonds in each byte of the vectors."""
-    zero = repeat(0)
-    for index in range(counts.nbytes // _VECTOR_BYTES):
-        store(counts, index, zero)
-    at_once = 255 // (8 * len(strides))  # the cells whose bonds a byte can count, for its 8 lanes
-    for start in range(0, len(cells), at_once):
-        byte_counts = zero, zero
-        for index in range(np.uint64(start), np.uint64(min(start + at_once, len(cells)))):
-            byte_counts = _count_cell(spins, cells[index], strides, reversal, active[index], byte_counts)
-        _add_byte_counts(counts, byte_counts)
-
-
-@circuit
-def _count_cell(
-    spins: Memory, cell: Bits, strides: list[Bits], reversal: Bits, active: Bits, byte_counts: Any
-) -> Any:
-    up, unlike = byte_counts
-    spin = spins[cell]
-    for stride in strides:
-        unlike += ((spin ^ spins[cell + stride]) & active).count_by_byte()
-    return up + ((spin ^ reversal) & active).count_by_byte(), unlike
-
-
-@circuit
-def _add_byte_counts(counts: Memory, byte_counts: list[Bits]) -> None:
-    for row, each in enumerate(byte_counts):
-        counts.add_bytes(row, each)
-
-
-@inline
-def _gather(counts: NDArray[np.int32], shift: int) -> None:
-    """Turn counts by byte into counts by replica, where a replica has 2**shift bytes."""
-    up = unlike = 0
-    for byte in range(_VECTOR_BYTES):
-        continues = byte >> shift << shift != byte
-        up, unlike = up * continues + counts[0, byte], unlike * continues + counts[1, byte]
-        counts[0, byte >> shift], counts[1, byte >> shift] = up, unlike
 
 
 @circuit

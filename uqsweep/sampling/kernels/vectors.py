@@ -23,6 +23,7 @@ from uqsweep.jit import F
 
 WORDS = 8
 LANES = 64 * WORDS
+VECTOR_BYTES = 8 * WORDS
 
 _WORD = ir.IntType(64)
 _VECTOR = ir.VectorType(_WORD, WORDS)
@@ -97,6 +98,12 @@ class Bits:
         counts = self._call("llvm.ctpop.v64i8", _BYTES, self.builder.bitcast(self.value, _BYTES))
         return Bits(self.builder, self.builder.bitcast(counts, _VECTOR))
 
+    def bit_of_each_byte(self, bit: "Bits") -> "Bits":
+        """A word whose bit i is that bit of byte i."""
+        chosen = self & Bits(self.builder, _WORD(0x0101010101010101)) << bit
+        are_set = self.builder.icmp_unsigned("!=", self.builder.bitcast(chosen.value, _BYTES), _BYTES(None))
+        return Bits(self.builder, self.builder.bitcast(are_set, _WORD))
+
     def total(self) -> "Bits":
         """The sum of the words."""
         return Bits(self.builder, self._call("llvm.vector.reduce.add.v8i64", _WORD, self.value))
@@ -136,7 +143,11 @@ class Memory:
         """A single word. This index counts words."""
         return Bits(self.builder, self.builder.load(self._address(index, _WORD)))
 
-    def add_bytes(self, row: int, bits: Bits) -> None:
+    def vector_from(self, index: Bits) -> Bits:
+        """The vector that starts at any word. This index counts words."""
+        return Memory(self.builder, self._address(index, _WORD))[0]
+
+    def add_bytes(self, row: Bits, bits: Bits) -> None:
         """Add each byte of a vector to its column of an int32 array with 64 columns."""
         wide = ir.VectorType(ir.IntType(32), _BYTES.count)
         address = self._address(row, wide)

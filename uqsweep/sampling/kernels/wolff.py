@@ -10,11 +10,18 @@ from numpy.typing import NDArray
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.bernoulli import digit_changes
-from uqsweep.sampling.kernels.bricks import Bricks, brick_side, from_bricks, lay_bricks, to_bricks
+from uqsweep.sampling.kernels.bricks import (
+    Bricks,
+    brick_side,
+    from_bricks,
+    lay_bricks,
+    to_bricks,
+    to_site_words,
+)
 from uqsweep.sampling.kernels.clusters import COUNTERS, GHOST, WARM_UP, flip_clusters
 from uqsweep.sampling.kernels.generator import boltzmann_threshold, seed_streams
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
-from uqsweep.sampling.kernels.starts import SamplerState, Spins, staggered, starting_spins
+from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.vectors import slowdown
 
 
@@ -62,10 +69,7 @@ class Wolff:
     @cached_property
     def _gauge(self) -> int:
         """The bits of a brick that are stored inverted, which turns an antiferromagnet into a ferromagnet."""
-        if self.hamiltonian.K >= 0:
-            return 0
-        brick = self.lattice._replace(size=brick_side(self.lattice.dimension))
-        return int(to_bricks(staggered(brick).reshape(1, *brick.shape))[0, 0])
+        return 0 if self.hamiltonian.K >= 0 else ~self._bricks.odd
 
     def start(self, seed: np.random.SeedSequence, given: Spins | None = None) -> SamplerState:
         source = np.random.Generator(np.random.SFC64(seed))
@@ -80,7 +84,8 @@ class Wolff:
 
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
         bond_changes, ghost_changes = self._changes
-        return flip_clusters(
+        kept = np.empty((len(snapshots.after), *state["spins"].shape), np.int64)
+        flipped = flip_clusters(
             state["spins"],
             state["counters"],
             state["generator"],
@@ -91,7 +96,13 @@ class Wolff:
             self._gauge,
             samples.M,
             samples.bonds,
+            samples.order,
+            snapshots.after,
+            kept,
         )
+        if len(kept):
+            to_site_words(self._bricks, kept, snapshots.words)
+        return flipped
 
     def spins(self, state: SamplerState) -> NDArray[np.int8]:
         """The configurations, as ±1 by replica and lattice coordinates."""
