@@ -5,6 +5,7 @@ from difflib import get_close_matches
 
 # What physicists write for a setting, which no likeness of spelling would find.
 SYMBOLS = {"t": "temperature", "temp": "temperature", "β": "beta", "l": "size", "n": "size", "field": "h"}
+SYMBOLS |= {"open": "free", "j1": "J"}
 
 
 class InputError(ValueError):

@@ -1,17 +1,34 @@
 """What a model is: its lattice, couplings and observables. Here are the models by name."""
 
+from functools import lru_cache
+
 from uqsweep.errors import InputError, unknown
 from uqsweep.models import user
 from uqsweep.models.base import Model
 from uqsweep.models.lattice import Lattice
-from uqsweep.models.named import CurieWeiss, Ising, MeanField
+from uqsweep.models.named import (
+    BRAGG_WILLIAMS,
+    FAMILIES,
+    ISING,
+    SUFFIXES,
+    CurieWeiss,
+    Ising,
+    MeanField,
+    name_on,
+)
 
-_LATTICES = (Lattice("chain"), Lattice("square"), Lattice("cubic"))
-_INTERACTING = (*map(Ising, _LATTICES), CurieWeiss())
-_INDEPENDENT = [MeanField(each, textbook=textbook) for textbook in (False, True) for each in _LATTICES]
 
-MODELS: dict[str, Model] = {each.name: each for each in (*_INTERACTING, *_INDEPENDENT)}
-INTERACTING = tuple(each.name for each in _INTERACTING)
+@lru_cache(maxsize=256)
+def on_lattice(family: str, lattice: Lattice) -> Model:
+    return Ising(lattice) if family == ISING else MeanField(lattice, textbook=family == BRAGG_WILLIAMS)
+
+
+# The names that say which lattice a family is on.
+PLACED = {name_on(family, lattice): (family, lattice) for family in FAMILIES for lattice in SUFFIXES}
+
+MODELS: dict[str, Model] = {name: on_lattice(family, Lattice(on)) for name, (family, on) in PLACED.items()}
+MODELS[CurieWeiss.name] = CurieWeiss()
+INTERACTING = tuple(name for name, each in MODELS.items() if not isinstance(each, MeanField))
 
 
 def canonical(name: str) -> str:
@@ -21,12 +38,14 @@ def canonical(name: str) -> str:
         if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
             raise InputError(f"your own model is named as 'package.module:Name', not {name!r}")
         return name
-    if name.lower() not in MODELS:
-        raise InputError(unknown("model", name, MODELS))
+    if name.lower() not in (known := [*MODELS, *FAMILIES]):
+        raise InputError(unknown("model", name, known))
     return name.lower()
 
 
 def model(name: str) -> Model:
-    """The model of this name. 'package.module:Name' imports a user's module."""
+    """The model of a name that needs no lattice. 'package.module:Name' imports a user's module."""
     name = canonical(name)
+    if name in FAMILIES:
+        raise InputError(f"{name} needs a lattice")
     return MODELS[name] if name in MODELS else user.load(name)

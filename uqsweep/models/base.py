@@ -43,10 +43,14 @@ class Model(ABC):
     linear: bool = True  # whether the couplings are linear in each of β, h and J
 
     def lattice(self, size: int | None = None) -> Lattice:
-        return self.infinite_lattice._replace(size=size)
+        return (
+            self.infinite_lattice
+            if self.infinite_lattice.graph
+            else self.infinite_lattice._replace(size=size)
+        )
 
     @abstractmethod
-    def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1) -> Couplings:
+    def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1, **further: Floats) -> Couplings:
         """One coupling for each of `statistics`. `phase` is +1 or −1."""
 
     def energy_coefficients(self, beta: Floats, h: Floats, J: Floats) -> Couplings:

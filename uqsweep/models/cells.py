@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 SHELLS = ("J", "J2", "J3")  # the couplings of nearest, second and third neighbours
 _SAME_DISTANCE = 1e-3  # relative, so that positions may be typed with four digits
@@ -50,6 +51,15 @@ class UnitCell(NamedTuple):
         """The names of its classes of bonds."""
         return tuple(dict.fromkeys([*SHELLS, *dict(self.bonds)]))
 
+    @property
+    def reach(self) -> NDArray[np.float64]:
+        """The offset, by axis, beyond which no cell holds one of the three least distances.
+
+        Three steps along the shortest vector pass three distances.
+        """
+        radius = 3 * np.linalg.norm(self.vectors, axis=1).min() + np.linalg.norm(np.ptp(self.sites, axis=0))
+        return np.ceil(radius * np.linalg.norm(np.linalg.pinv(self.vectors), axis=0))
+
     @cache  # noqa: B019 (a cell is a small value)
     def links(self, coupling: str) -> tuple[Link, ...]:
         """Those of one class. Unless the cell lists them, J2 and J3 are found by distance."""
@@ -72,9 +82,7 @@ class UnitCell(NamedTuple):
 def _shells(cell: UnitCell) -> list[tuple[Link, ...]]:
     """The pairs of sites at each of the three least distances."""
     vectors, sites = np.array(cell.vectors), np.array(cell.sites)
-    # Three steps along the shortest vector pass three distances, so no cell beyond this reach can be nearer.
-    radius = 3 * np.linalg.norm(vectors, axis=1).min() + np.linalg.norm(np.ptp(sites, axis=0))
-    reach = np.ceil(radius * np.linalg.norm(np.linalg.pinv(vectors), axis=0)).astype(int)
+    reach = cell.reach.astype(int)
     offsets = np.array(list(itertools.product(*(range(-each, each + 1) for each in reach))))
     distances = np.linalg.norm((sites - sites[:, None])[:, :, None] + offsets @ vectors, axis=-1)
     shells, last = [], 0.0

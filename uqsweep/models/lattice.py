@@ -2,14 +2,15 @@
 
 import math
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from uqsweep.models.cells import BUILT_IN, Link, UnitCell
 from uqsweep.models.graphs import Graph
+from uqsweep.models.parameters import ANISOTROPY, further_parameter
 
 COMPLETE, GRAPH = "complete", "graph"
 BOUNDARIES = PERIODIC, FREE, ANTIPERIODIC = "periodic", "free", "antiperiodic"
-ANISOTROPY = "anisotropy"
+ACROSS = {PERIODIC: 1, FREE: 0, ANTIPERIODIC: -1}  # the factor of a bond that crosses a boundary
 _DIMENSIONS = {"chain": 1, "square": 2, "cubic": 3}
 _CRITICAL_COUPLINGS = {
     COMPLETE: 1.0,  # where m = tanh Km gains its nonzero roots
@@ -80,7 +81,8 @@ class Lattice(NamedTuple):
         """Those beside β, h and J that a model on it has, with their defaults."""
         if not self.has_cells:
             return {}
-        return {name: 0.0 for name in self.cell.couplings if name != "J"} | {ANISOTROPY: 1.0}
+        names = (*self.cell.couplings, ANISOTROPY)
+        return {name: further_parameter(name).default for name in names if name != "J"}
 
     @property
     def side(self) -> int:
@@ -127,6 +129,23 @@ class Lattice(NamedTuple):
             )
             for link in self.cell.links(coupling)
         )
+
+    def weight_per_site(self, coupling: str, anisotropy: Any = 1.0) -> Any:
+        """Σ w / N over a class of bonds: half the mean number of neighbours, each counted with its weight."""
+        staying, leaving = (
+            sum(self._share(link) for link in self.cell.links(coupling) if bool(link.offset[-1]) == leaves)
+            for leaves in (False, True)
+        )
+        return (staying + anisotropy * leaving) / len(self.cell.sites)
+
+    def _share(self, link: Link) -> float:
+        """The mean over the cells of a bond's factor from the boundaries: 1, 0 or −1."""
+        share = 1.0
+        for axis, step in enumerate(link.offset) if self.is_finite else ():
+            length, across = self.shape[axis], ACROSS[self.boundaries[axis]]
+            turns, rest = divmod(abs(step), length)
+            share *= across**turns * (length - rest + across * rest) / length
+        return share
 
     @property
     @cache  # noqa: B019 (a lattice is a small value)

@@ -48,7 +48,7 @@ class Adapter(Model):
         self.title, self.spins, self.linear = name, tuple(sorted(user.spins)), user.linear
         self.infinite_lattice = Lattice.hypercubic(user.dimension) if user.dimension else Lattice(COMPLETE)
 
-    def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1) -> Couplings:
+    def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1, **further: Floats) -> Couplings:
         given = self.user.couplings(beta, h, J)
         if foreign := set(given) - set(self.statistics):
             raise InputError(f"{self.name} couples to {min(foreign)!r}, which is not in its `ranges`")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, ClassVar, Self
 
+import numpy as np
 from pydantic import model_validator
 
 from uqsweep import models
@@ -10,10 +11,16 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import BOND, MAGNETIZATION
 from uqsweep.models.lattice import COMPLETE, Lattice
 from uqsweep.studies.base import Axes, Coordinate, Variable
-from uqsweep.studies.settings import AnyCase
-from uqsweep.studies.sides import OneModelStudy, Pair, Side, SidedStudy, Within, blaming
+from uqsweep.studies.settings import AnyCase, blaming
+from uqsweep.studies.sides import OneModelStudy, Pair, Side, SidedStudy, Within
 
 TILTABLE = (MAGNETIZATION, BOND)  # the observables of a band between built-in models
+
+_ONLY_PLAIN = (
+    "bounds are computed only for Curie-Weiss and for the periodic chain, square and cubic lattices "
+    "with the one coupling J"
+)
+_REMEDY = "the kinds simulate and exact take any model"
 
 VARIABLES = {
     "baseline_mean": Variable("baseline mean", "E_P f"),
@@ -39,6 +46,9 @@ class Band(SidedStudy):
 
     @model_validator(mode="after")
     def _well_posed(self) -> Self:
+        for role, side in self.sides().items():
+            if side.is_built_in and not side.lattice_at(None).is_plain:
+                raise InputError(f"{_ONLY_PLAIN}, and not for {side.describe()}; {_REMEDY}", self.key(role))
         if all(side.built_in for side in self.sides().values()) and self.observable not in TILTABLE:
             raise InputError(unknown("observable", self.observable, TILTABLE), "observable")
         return self
@@ -74,6 +84,11 @@ class Band(SidedStudy):
 
     def check(self, axes: Axes) -> None:
         super().check(axes)
+        for side in self.sides().values():
+            own = side.parameters(axes)
+            for name, default in side.further_parameters.items():
+                if np.any(own.get(name, default) != default):
+                    raise InputError(f"{_ONLY_PLAIN}, so it must be {default:g} here; {_REMEDY}", name)
         lattice = self.lattice()
         if lattice.is_finite and lattice.n_spins >= 2**63:
             raise InputError("the number of spins is past the limit of 2⁶³", "size")

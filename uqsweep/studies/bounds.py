@@ -17,8 +17,7 @@ from uqsweep.models.hamiltonian import Parameters
 from uqsweep.studies.bands import PairBand, RobustBand
 from uqsweep.studies.base import Axes, Floats, Points, Variable
 from uqsweep.studies.exact_band import ExactBand
-from uqsweep.studies.settings import Number
-from uqsweep.studies.sides import blaming
+from uqsweep.studies.settings import Number, blaming
 
 TRIPLE_NORM = "triple_norm"
 INEQUALITIES = (TRIPLE_NORM, *CLASSICAL)

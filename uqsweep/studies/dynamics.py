@@ -31,8 +31,8 @@ from uqsweep.studies.base import (
     Variable,
 )
 from uqsweep.studies.dynamics_variables import INNER_AXES, VARIABLES
-from uqsweep.studies.settings import AnyCase, Axis, Count, Whole
-from uqsweep.studies.sides import blaming, check_couplings
+from uqsweep.studies.settings import AnyCase, Axis, Count, Whole, blaming
+from uqsweep.studies.sides import check_couplings
 
 MAX_SIZE = 10**7
 MAX_COUPLING = 1e6

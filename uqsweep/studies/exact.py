@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from uqsweep import models, solutions
+from uqsweep import solutions
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
@@ -35,7 +35,7 @@ class SolvedStudy(SidedStudy, BlockStudy):
     zero_field: ClassVar[bool] = False  # whether one that holds only at B = 0 may serve, if `verify` agrees
 
     def family(self, role: str = "baseline", also: Collection[str] = ()) -> Family:
-        model = models.model(self.sides()[role].model)
+        model = self.sides()[role].model_at(self.size)
         return solutions.widened(solutions.family_of(model, self.lattice(), zero_field=self.zero_field), also)
 
     def families(self) -> list[Family]:
@@ -62,7 +62,7 @@ class Exact(OneModelStudy, SolvedStudy):
     zero_field: ClassVar[bool] = True
 
     def lattice(self) -> Lattice:
-        return models.model(self.model.model).lattice(self.size)
+        return self.model.lattice_at(self.size)
 
     def _estimates_errors(self) -> bool:
         """Only built-in solutions at infinite volume may. Asking others would import their code."""
@@ -91,9 +91,7 @@ class Exact(OneModelStudy, SolvedStudy):
         for name in MAIN_PARAMETERS:
             if getattr(self.model, name) is None:
                 del labels[f"model_{name}"]
-        if self.size is not None:
-            labels["n_spins"] = Coordinate("number of spins", ("size",), self.lattice().n_spins)
-        return labels
+        return labels | self.model.labels() | self.model.spin_count(self.size)
 
     def check(self, axes: Axes) -> None:
         super().check(axes)
@@ -134,7 +132,7 @@ class Exact(OneModelStudy, SolvedStudy):
     def compute(self, points: Points) -> Values:
         own = {name: np.asarray(each, float) for name, each in self.model.parameters(points).items()}
         values = self.family().observables(
-            models.model(self.model.model), Parameters.of(own), self.model.sign
+            self.model.model_at(self.size), Parameters.of(own), self.model.sign
         )
         self.model.require_finite(values["pressure"], own)
         return {name: np.full_like(own["beta"], values[name]) for name in self.variables()}

@@ -1,6 +1,7 @@
 """The building blocks of a study's settings, which accept values as people type them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -21,6 +22,15 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise InputError(unknown("key", key, cls.model_fields))
         return table
+
+
+@contextmanager
+def blaming(key: str, context: str = "") -> Iterator[None]:
+    """Put a refusal from a lower layer under the setting that caused it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(context + error.reason, ".".join(filter(None, [key, error.key]))) from error
 
 
 def _whole(value: Any) -> Any:

@@ -1,21 +1,22 @@
 """The models of a bound as a workflow names them: one side, a pair, or the neighbourhood of a model."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from uqsweep import models
-from uqsweep.errors import InputError
+from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Couplings, Model
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.named import MeanField
+from uqsweep.models.parameters import ANISOTROPY, FURTHER_PARAMETERS, further_parameter
 from uqsweep.models.user import UserModel, load
 from uqsweep.studies.base import Axes, Coordinate, Floats, Points, Study
-from uqsweep.studies.settings import Number, Settings
+from uqsweep.studies.model_table import ModelTable, parameters_of
+from uqsweep.studies.settings import Number, Settings, blaming
 
 PARAMETERS = MAIN_PARAMETERS
 MAX_COUPLING = 1e9  # rounding then leaves the pressure six decimals
@@ -24,9 +25,21 @@ Phase = Annotated[Literal["+", "-"], BeforeValidator(lambda typed: "-" if typed 
 
 
 def check_couplings(axes: Axes, limit: float, purpose: str = "") -> None:
-    for name in ("h", "J"):
-        if not (size := float(axes["beta"].max()) * float(np.abs(axes[name]).max())) <= limit:
-            raise InputError(f"β|{name}| reaches {size:g}, past the limit of {limit:g}{purpose}")
+    largest = {name: float(np.abs(values).max()) for name, values in axes.items() if name != "budget"}
+    beta = largest.pop("beta")
+    if ANISOTROPY in largest:
+        largest[f"J × {ANISOTROPY}"] = largest["J"] * largest.pop(ANISOTROPY)
+    for name, each in largest.items():
+        if not beta * each <= limit:
+            raise InputError(f"β|{name}| reaches {beta * each:g}, past the limit of {limit:g}{purpose}")
+
+
+def check_range(name: str, values: Floats) -> None:
+    """Of a further parameter."""
+    _, _, least, greatest = further_parameter(name)
+    for value in (values.min(), values.max()):
+        if not least <= value <= greatest:
+            raise InputError(f"lies between {least:g} and {greatest:g}, and here reaches {value:g}", name)
 
 
 class Change(Settings):
@@ -35,6 +48,15 @@ class Change(Settings):
     fixed: Number | None = None
     scale: Number | None = None
     shift: Number | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_number(cls, typed: Any) -> Any:
+        if isinstance(typed, Mapping | Change):
+            return typed
+        if isinstance(typed, bool) or not isinstance(typed, int | float):
+            raise InputError(f"give a number, {{ scale = x }} or {{ shift = x }}, not {typed!r}")
+        return {"fixed": typed}
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
@@ -53,28 +75,26 @@ class Change(Settings):
         return f"{symbol} × {self.scale:g}" if self.shift is None else f"{symbol} {self.shift:+g}"
 
 
-class Side(Settings):
-    """A model, with its phase and its departures from the grid. A bare name will do."""
+class Side(ModelTable):
+    """A model, with its phase and its departures from the grid."""
 
-    model: Annotated[str, AfterValidator(models.canonical)]
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Change]  # of further parameters
+
     phase: Phase = "+"
     beta: Change | None = None
     h: Change | None = None
     J: Change | None = None
 
-    @model_validator(mode="before")
     @classmethod
-    def _from_name(cls, typed: Any) -> Any:
-        return {"model": models.canonical(typed)} if isinstance(typed, str) else typed
-
-    @field_validator(*PARAMETERS, mode="before")
-    @classmethod
-    def _from_number(cls, typed: Any) -> Any:
-        if typed is None or isinstance(typed, Mapping | Change):
-            return typed
-        if isinstance(typed, bool) or not isinstance(typed, int | float):
-            raise InputError(f"give a number, {{ scale = x }} or {{ shift = x }}, not {typed!r}")
-        return {"fixed": typed}
+    def _with_other_keys(cls, table: dict[str, Any]) -> dict[str, Any]:
+        known = [*cls.model_fields, *parameters_of(table)]
+        for key in table:
+            if key in FURTHER_PARAMETERS and key not in known and "model" in table:
+                raise InputError(f"{'a graph' if 'graph' in table else table['model']} has no {key}", key)
+            if key not in known:
+                raise InputError(unknown("key", key, [*known, "fields"]))
+        return table
 
     @property
     def sign(self) -> int:
@@ -82,56 +102,68 @@ class Side(Settings):
 
     @property
     def built_in(self) -> Model | None:
-        return models.MODELS.get(self.model)
+        return self.model_at(None) if self.is_built_in else None
+
+    @property
+    def changes(self) -> dict[str, Change]:
+        main = {name: change for name in PARAMETERS if (change := getattr(self, name))}
+        return main | dict(sorted(self.__pydantic_extra__.items()))
 
     def parameters(self, grid: Points) -> dict[str, Floats]:
-        """This side's β, h and J, for points or for axes."""
-        changes = {name: getattr(self, name) for name in PARAMETERS}
-        return {name: change.apply(grid[name]) if change else grid[name] for name, change in changes.items()}
+        """This side's β, h and J, and each further parameter that it or the grid names."""
+        changes, own = self.changes, {name: grid[name] for name in PARAMETERS}
+        for name, default in self.further_parameters.items():
+            if name in grid or name in changes:
+                own[name] = grid[name] if name in grid else np.full_like(grid["J"], default)
+        return {name: changes[name].apply(each) if name in changes else each for name, each in own.items()}
 
-    def couplings(self, parameters: Points) -> Couplings:
+    def couplings(self, parameters: Points, size: int | None = None) -> Couplings:
         """The couplings at this side's own `parameters`."""
-        return models.model(self.model).couplings(**parameters, phase=self.sign)
+        return self.model_at(size).couplings(**parameters, phase=self.sign)
 
     def check(self, axes: Axes) -> None:
         with np.errstate(over="ignore"):
             own = self.parameters(axes)
         if (least := own["beta"].min()) < 0:
             raise InputError(f"beta becomes {least:g}, and must not be negative", "beta")
+        for name in self.__pydantic_extra__:
+            check_range(name, own[name])
         check_couplings(own, MAX_COUPLING)
 
     def probes(self, axes: Axes) -> Parameters:
         """This side's parameters at the corners of the grid, and at some points between them."""
-        picks = (np.unique(axes[name][[0, (len(axes[name]) - 1) // 2, -1]]) for name in PARAMETERS)
-        grid = dict(zip(PARAMETERS, map(np.ravel, np.meshgrid(*picks)), strict=True))
+        names = [name for name in (*PARAMETERS, *self.further_parameters) if name in axes]
+        picks = (np.unique(axes[name][[0, (len(axes[name]) - 1) // 2, -1]]) for name in names)
+        grid = dict(zip(names, map(np.ravel, np.meshgrid(*picks)), strict=True))
         return Parameters.of(self.parameters(grid))
 
     def require_finite(self, pressure: Floats, parameters: Points) -> None:
         if (failed := np.flatnonzero(np.isnan(pressure))).size:
-            where = ", ".join(f"{name} = {parameters[name][failed[0]]:g}" for name in PARAMETERS)
+            where = ", ".join(f"{name} = {parameters[name][failed[0]]:g}" for name in parameters)
             raise ArithmeticError(f"{self.model} has no finite pressure at {where}")
 
-    def coordinates(self, role: str, axes: Axes, dims: tuple[str, ...]) -> dict[str, Coordinate]:
-        closure = self.built_in.closure if self.built_in else ""
-        labels = {"model": self.model, "phase": self.phase, "closure": closure or "none"}
-        return {
-            **{
-                f"{role}_{key}": Coordinate(f"{key} of the {role}", dims, each)
-                for key, each in labels.items()
-            },
-            **{
-                f"{role}_{name}": Coordinate(f"{name} of the {role}", (*dims, name), values)
-                for name, values in self.parameters(axes).items()
-            },
-        }
+    def closure(self, axes: Axes) -> str:
+        """The equation of a mean field."""
+        if not isinstance(model := self.built_in, MeanField):
+            return ""
+        return model.closure_with(
+            tuple(name for name in self.further_parameters if name in {*axes, *self.changes})
+        )
 
-    def describe(self) -> str:
-        notes = [change.formula(name) for name in PARAMETERS if (change := getattr(self, name))]
-        if self.phase == "-":
-            notes.append("phase -")
-        if self.built_in and self.built_in.closure:
-            notes.append(self.built_in.closure)
-        return f"{self.model} [{'; '.join(notes)}]" if notes else self.model
+    def coordinates(self, role: str, axes: Axes, dims: tuple[str, ...]) -> dict[str, Coordinate]:
+        texts = {"model": self.model, "phase": self.phase, "closure": self.closure(axes) or "none"}
+        found = {key: Coordinate(f"{key} of the {role}", dims, each) for key, each in texts.items()}
+        for name, values in self.parameters(axes).items():
+            long_name = f"{name} of the {role}"
+            if name not in axes:
+                found[name] = Coordinate(long_name, dims, values[0])
+            elif name in (*PARAMETERS, *self.changes):
+                found[name] = Coordinate(long_name, (*dims, name), values)
+        return {f"{role}_{key}": each for key, each in found.items()}
+
+    def notes(self) -> list[str]:
+        notes = super().notes() + [change.formula(name) for name, change in self.changes.items()]
+        return [*filter(None, [*notes, "phase -" * (self.phase == "-"), self.closure({})])]
 
 
 def _with_phase(table: Any, *keys: str) -> Any:
@@ -197,15 +229,6 @@ class Within(Settings):
         return [{**parameters, name: parameters[name] * (1 + sign * self.tolerance)} for sign in (-1, 1)]
 
 
-@contextmanager
-def blaming(key: str, context: str = "") -> Iterator[None]:
-    """Put a refusal from a lower layer under the setting that caused it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(context + error.reason, ".".join(filter(None, [key, error.key]))) from error
-
-
 class SidedStudy(Study):
     """A study of one or two sides."""
 
@@ -227,14 +250,14 @@ class SidedStudy(Study):
             raise InputError(
                 "your own model is solved at infinite volume, so its study takes no size", "size"
             )
-        if self.size == 1:
-            raise InputError("the least size is 2", "size")
+        for side in self.sides().values():
+            side.check_size(self.size)
         return self
 
     def check(self, axes: Axes) -> None:
         for role, side in self.sides().items():
             with blaming(self.key(role)):
-                models.model(side.model)
+                side.model_at(self.size)
                 side.check(axes)
 
     def user_models(self) -> Sequence[UserModel]:

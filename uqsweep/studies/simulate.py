@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, field_validator, model_validator
 
-from uqsweep import models
 from uqsweep.errors import InputError, unknown
-from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
+from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.named import MeanField
 from uqsweep.models.observables import observables_of
 from uqsweep.sampling.chain import is_outdated
 from uqsweep.sampling.costs import SLOW, clusters_are_faster
@@ -33,6 +33,7 @@ from uqsweep.studies.base import (
     RecordStudy,
     Variable,
 )
+from uqsweep.studies.model_table import ModelTable
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 
 MAX_SWEEPS = 10**15
@@ -66,7 +67,7 @@ def _tighter(old: Mapping[str, float] | None, new: Mapping[str, float] | None) -
 
 
 class Simulate(RecordStudy):
-    model: Annotated[str, AnyCase]
+    model: ModelTable
     algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
     replicas: Annotated[Count, Field(le=MAX_REPLICAS)] = 64
     sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
@@ -86,12 +87,12 @@ class Simulate(RecordStudy):
 
     @field_validator("model")
     @classmethod
-    def _can_be_simulated(cls, name: str) -> str:
-        if name in models.INTERACTING:
-            return name
-        if name in models.MODELS:
-            raise InputError(f'{name} has independent spins: use kind = "exact"')
-        raise InputError(unknown("model", name, models.INTERACTING))
+    def _can_be_simulated(cls, model: ModelTable) -> ModelTable:
+        if not model.is_built_in:
+            raise InputError('only built-in models can be simulated: use kind = "exact"')
+        if isinstance(model.model_at(None), MeanField):
+            raise InputError(f'{model.model} has independent spins: use kind = "exact"')
+        return model
 
     @field_validator("precision", mode="before")
     @classmethod
@@ -102,8 +103,7 @@ class Simulate(RecordStudy):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.size is None or self.size < 2:
-            raise InputError("a simulation needs a size of 2 or more", "size")
+        self.model.check_size(self.size, finite=True)
         for name in self.precision or ():
             if name not in (known := observables_of(self.lattice)):
                 raise InputError(unknown("variable", name, known), "precision")
@@ -118,7 +118,7 @@ class Simulate(RecordStudy):
 
     @property
     def lattice(self) -> Lattice:
-        return models.MODELS[self.model].lattice(self.size)
+        return self.model.lattice_at(self.size)
 
     def chain(self, point: Parameters) -> PointChain:
         """The job of one point. It keeps a histogram where finite-size scaling can use one."""
@@ -145,8 +145,9 @@ class Simulate(RecordStudy):
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         return {
-            "n_spins": Coordinate("number of spins", ("size",), self.lattice.n_spins),
-            "model": Coordinate("model", (), self.model),
+            **self.model.spin_count(self.size),
+            "model": Coordinate("model", (), self.model.model),
+            **self.model.labels(),
             "algorithm": Coordinate("algorithm", (), self.algorithm),
         }
 
@@ -168,7 +169,7 @@ class Simulate(RecordStudy):
     def describe(self) -> str:
         goals = ", ".join(f"{name} ± {error:g}" for name, error in (self.precision or {}).items())
         length = f"{self.sweeps:,} sweeps" if self.sweeps else f"to {goals}" if goals else "until converged"
-        return f"{self.model} by {self.algorithm}, replicas = {self.replicas}, {length}"
+        return f"{self.model.describe()} by {self.algorithm}, replicas = {self.replicas}, {length}"
 
     def advice(self, axes: Axes) -> Sequence[str]:
         # A thinned grid, in its weakest field, shows whether any part is slow.
@@ -240,7 +241,7 @@ class Simulate(RecordStudy):
         ]
 
     def recipe(self, point: Point) -> Recipe:
-        chain = self.chain(Parameters(float(point["beta"]), float(point["h"]), float(point["J"])))
+        chain = self.chain(Parameters.of({name: float(each) for name, each in point.items()}))
         (stored,) = yield [chain]
         record, values = upgraded(stored), {}
         for name in observables_of(chain.hamiltonian.lattice):
@@ -263,7 +264,8 @@ class Simulate(RecordStudy):
 
 
 def _one_by_one(points: Points) -> Iterator[Parameters]:
-    return map(Parameters, *(points[name].tolist() for name in MAIN_PARAMETERS))
+    rows = zip(*(each.tolist() for each in points.values()), strict=True)
+    return (Parameters.of(dict(zip(points, row, strict=True))) for row in rows)
 
 
 def _extent(values: Mapping[str, NDArray[Any]]) -> tuple[Floats, Floats]:

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.errors import InputError, suggestion, unknown
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies import KINDS, study_class
 from uqsweep.studies.axes import NO_ORDER, least_length, parse_axis, parse_sizes, turns_back
 from uqsweep.studies.base import Axes, RecordStudy, Study
+from uqsweep.studies.model_table import LATTICE_KEYS
+from uqsweep.studies.sides import check_range
 from uqsweep.workflow.documents import as_table, at
+from uqsweep.workflow.model_tables import models_in
 
 THERMAL = ("beta", "temperature")
 GRID_AXES = (*THERMAL, "h", "J", "size")
@@ -76,11 +80,17 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
     table |= {key: str(table[key]).strip().lower() for key in ("kind", "method") if key in table}
     cls = study_class(table["kind"], table.get("method", ""))
 
-    _check_keys(table, cls)
+    models = models_in({key: value for key, value in table.items() if key in known_keys(cls)})
+    further = sorted({name for model in models for name in model.further_parameters})
+    lacking = [name for name in inherited if name not in (*GRID_AXES, *further, *typed)]
+    if "size" in inherited and "size" not in typed and any(model.graph for model in models):
+        lacking.append("size")
+    table = {key: value for key, value in table.items() if key not in lacking}
+    _check_keys(table, cls, further)
     settings = {key: value for key, value in table.items() if key in cls.model_fields and key not in LABELS}
 
     limit = MAX_SIMULATED_POINTS if issubclass(cls, RecordStudy) else MAX_POINTS
-    axes = read_axes(table, cls.own_axes, limit)
+    axes = read_axes(table, [*cls.own_axes, *further], limit)
     if not any(name in axes for name in THERMAL):
         raise InputError("is missing; give beta or temperature, here or under [grid]", "beta")
     with at("size"):
@@ -104,7 +114,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
             labels = {"pair": name, "size": size}
             box = {dim: np.array([label]) for dim, label in labels.items() if label is not None}
             box |= {**axes, **own_axes}
-            order = ["pair", *cls.own_axes, "size", *THERMAL, "h", "J"]
+            order = ["pair", *cls.own_axes, "size", *THERMAL, "h", "J", *further]
             sections.append(Section(study, {dim: box[dim] for dim in order if dim in box}))
         table |= {key: value for key, value in resolved.items() if key not in LABELS}
         if name is not None:
@@ -113,6 +123,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
     parts = [table, *table.get("by_size", {}).values()]
     turning = [axis for axis in axes if any(turns_back(part.get(axis, 0)) for part in parts)]
     remarks = tuple(f"{axis} goes up and down, but is stored sorted: {NO_ORDER}" for axis in turning)
+    remarks += tuple(f"its model has no {name}, so that axis of [grid] does not apply" for name in lacking)
     definition = Definition(table, sections, remarks)
     _check_count(definition.n_points, limit)
     return definition
@@ -123,13 +134,21 @@ def known_keys(cls: type[Study]) -> list[str]:
     return ["kind", "method", "by_size", *GRID_AXES, *cls.own_axes, *settings]
 
 
-def _check_keys(table: Mapping[str, Any], cls: type[Study]) -> None:
+def _check_keys(table: Mapping[str, Any], cls: type[Study], further: Sequence[str]) -> None:
+    known = [*known_keys(cls), *further]
     for key in table:
-        if key not in known_keys(cls):
-            for method in KINDS[table["kind"]]:
-                if key in known_keys(study_class(table["kind"], method)):
-                    raise InputError(f'needs method = "{method}"', key)
-            raise InputError(unknown("key", key, known_keys(cls)))
+        if key in known:
+            continue
+        for method in KINDS[table["kind"]]:
+            if key in known_keys(study_class(table["kind"], method)):
+                raise InputError(f'needs method = "{method}"', key)
+        if key in FURTHER_PARAMETERS:
+            raise InputError("this model lacks it; only a model on a lattice has that parameter", key)
+        if key in (*LATTICE_KEYS, "graph", "fields"):
+            raise InputError(
+                f'belongs in the model\'s table, as in model = {{ model = "ising", {key} = ... }}', key
+            )
+        raise InputError(unknown("key", key, known))
 
 
 def _check_count(points: int, limit: int) -> None:
@@ -138,12 +157,12 @@ def _check_count(points: int, limit: int) -> None:
 
 
 def read_axes(
-    table: Mapping[str, Any], own_axes: Mapping[str, str], limit: int = MAX_POINTS
+    table: Mapping[str, Any], other_axes: Iterable[str], limit: int = MAX_POINTS
 ) -> dict[str, NDArray[np.float64]]:
     """The numeric axes that `table` sets, unless they span more than `limit` points."""
     if all(name in table for name in THERMAL):
         raise InputError("give beta or temperature, not both", "temperature")
-    names = [name for name in (*own_axes, *THERMAL, "h", "J") if name in table]
+    names = [name for name in (*other_axes, *THERMAL, "h", "J") if name in table]
     points = 1
     for name in names:
         with at(name):
@@ -151,6 +170,8 @@ def read_axes(
     _check_count(points, limit)
 
     axes = {name: parse_axis(table[name]) for name in names}
+    for name in axes.keys() & FURTHER_PARAMETERS.keys():
+        check_range(name, axes[name])
     if "beta" in axes and axes["beta"][0] < 0:
         raise InputError(f"can't be negative, and here reaches {axes['beta'][0]}", "beta")
     if "temperature" in axes and axes["temperature"][0] < 1e-300:
@@ -193,7 +214,10 @@ def _by_size(
                 if key not in allowed:
                     raise InputError(f"can't be set for one size; {suggestion(key, allowed)}", key)
             settings = {key: value for key, value in changes.items() if key not in axes}
-            overrides[listed[size]] = settings, read_axes(changes, cls.own_axes)
+            overrides[listed[size]] = (
+                settings,
+                read_axes(changes, [name for name in axes if name not in GRID_AXES]),
+            )
     return overrides
 
 

@@ -8,9 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from uqsweep.errors import InputError, unknown
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies.settings import Settings, Whole
+from uqsweep.studies.unit_cells import CellTable
 from uqsweep.workflow.definition import GRID_AXES, Definition, check_name, define, read_axes
 from uqsweep.workflow.documents import as_table, at, in_file, plain, read_toml
+from uqsweep.workflow.model_tables import with_cells
 
 Source = str | os.PathLike[str] | Mapping[str, Any]  # a TOML file, or the same as a dictionary
 
@@ -19,6 +22,7 @@ class _Document(Settings):
     title: str = ""
     seed: Whole = 0
     grid: dict[str, Any] = {}  # noqa: RUF012
+    lattices: dict[str, Any] = {}  # noqa: RUF012
     studies: dict[str, Any] = {}  # noqa: RUF012
 
 
@@ -55,11 +59,20 @@ def load(source: Source) -> Workflow:
 def parse(table: Mapping[str, Any], *, name: str) -> Workflow:
     with at():
         document = _Document.model_validate(table)
+    cells = {}
+    for cell, typed in document.lattices.items():
+        with at("lattices", cell):
+            check_name(cell)
+            cells[cell] = CellTable.model_validate(as_table(typed) | {"name": cell})
     with at("grid"):
+        further = [
+            *FURTHER_PARAMETERS,
+            *(each for cell in cells.values() for each in cell.bonds if each != "J"),
+        ]
         for key in document.grid:
-            if key not in GRID_AXES:
-                raise InputError(unknown("axis", key, GRID_AXES))
-        read_axes(document.grid, {})
+            if key not in (*GRID_AXES, *further):
+                raise InputError(unknown("axis", key, [*GRID_AXES, *further]))
+        read_axes(document.grid, dict.fromkeys(further))
     if not document.studies:
         raise InputError("there are none; add a table [studies.NAME]", "studies")
 
@@ -68,8 +81,11 @@ def parse(table: Mapping[str, Any], *, name: str) -> Workflow:
         with at("studies"):
             _check_study_name(study, studies)
         with at("studies", study):
-            studies[study] = define(as_table(typed), document.grid, document.seed)
+            studies[study] = define(with_cells(as_table(typed), cells), document.grid, document.seed)
             studies[study].check()
+    for key in document.grid:
+        if key not in GRID_AXES and not any(key in each.table for each in studies.values()):
+            raise InputError("no study's model has this parameter", f"grid.{key}")
     return Workflow(name, document.title, document.seed, studies)
 
 

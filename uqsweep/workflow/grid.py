@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from uqsweep.models.parameters import further_parameter
 from uqsweep.studies.base import Coordinate, Point, Points, Study, Variable
 from uqsweep.workflow.definition import LABELS, Definition, Section, as_study_sees
 
@@ -77,7 +78,8 @@ class Grid:
     @cached_property
     def coordinates(self) -> dict[str, Coordinate]:
         """The axes and every label beside them, over the whole grid."""
-        long_names = {**LONG_NAMES, **self.study.own_axes}
+        long_names = {dim: further_parameter(dim).long_name for dim in self.axes}
+        long_names |= {**LONG_NAMES, **self.study.own_axes}
         long_names |= {
             dim: axis.long_name for s in self.sections for dim, axis in s.study.inner_axes().items()
         }
