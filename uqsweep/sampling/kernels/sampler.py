@@ -6,8 +6,9 @@ import numpy as np
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import Hamiltonian
-from uqsweep.models.orders import UNIFORM
+from uqsweep.models.orders import NEEL, UNIFORM
 from uqsweep.sampling.kernels.curie_weiss import CurieWeiss
+from uqsweep.sampling.kernels.graph_metropolis import GraphMetropolis
 from uqsweep.sampling.kernels.metropolis import Metropolis
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins
@@ -58,22 +59,25 @@ def make_sampler(
     """
     if algorithm not in ALGORITHMS:
         raise InputError(unknown("algorithm", algorithm, ALGORITHMS), "algorithm")
-    if hamiltonian.lattice.side < 2:
-        raise InputError(f"a simulation needs a size of at least 2, not {hamiltonian.lattice.side}", "size")
+    if hamiltonian.n_spins < 2:
+        raise InputError(f"a simulation needs at least 2 spins, not {hamiltonian.n_spins}", "size")
     if hamiltonian.n_spins > MAX_SPINS:
         raise InputError(f"{hamiltonian.n_spins:,} spins are past the limit of {MAX_SPINS:,}", "size")
     if not 1 <= replicas <= MAX_REPLICAS:
         raise InputError(f"must be from 1 to {MAX_REPLICAS:,}, not {replicas:,}", "replicas")
-    if not abs(hamiltonian.K) + abs(hamiltonian.B) < 1e100:
-        raise InputError(f"βJ = {hamiltonian.K} and βh = {hamiltonian.B} must be below 1e100 in size", "beta")
+    for name, size in {"h": hamiltonian.B, **hamiltonian.classes}.items():
+        if not abs(size) < 1e100:
+            raise InputError(f"β{name} = {size} must be below 1e100 in size", "beta")
 
     sampler: Sampler
     if algorithm == "wolff":
         sampler = Wolff(hamiltonian, replicas)
     elif hamiltonian.lattice.is_complete:
         sampler = CurieWeiss(hamiltonian, replicas, single_flips)
-    else:
+    elif hamiltonian.is_plain and order in (UNIFORM, NEEL):
         sampler = Metropolis(hamiltonian, replicas, single_flips)
+    else:
+        sampler = GraphMetropolis(hamiltonian, replicas, order, single_flips)
     if sampler.memory > MAX_MEMORY:
         raise InputError(
             f"{replicas:,} replicas of {hamiltonian.n_spins:,} spins need {sampler.memory / 2**30:.0f} GiB, "

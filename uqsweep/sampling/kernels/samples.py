@@ -29,7 +29,7 @@ class Samples(NamedTuple):
         )
 
     def first(self, sweeps: int) -> "Samples":
-        return self._make(each[:sweeps] for each in self)
+        return Samples(self.M[:sweeps], self.bonds[:sweeps], self.further[:sweeps], self.order[:sweeps])
 
 
 class Snapshots(NamedTuple):

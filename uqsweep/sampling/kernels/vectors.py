@@ -31,16 +31,15 @@ _BYTES = ir.VectorType(ir.IntType(8), 8 * WORDS)
 
 
 class _VectorType(types.Type):
-    pass
-
-
-_VECTOR_TYPE = _VectorType("vector")
+    def __init__(self, kind: ir.VectorType) -> None:
+        super().__init__(f"vector{kind}")
+        self.kind = kind
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+        super().__init__(manager, numba_type, numba_type.kind)
 
 
 class Bits:
@@ -86,8 +85,9 @@ class Bits:
         return self._apply(lambda bits, by: self._call("llvm.fshl.v8i64", _VECTOR, bits, bits, by), left)
 
     def any(self) -> "Bits":
-        differs = self.builder.icmp_unsigned("!=", self.value, _VECTOR(None))
-        packed = self.builder.bitcast(differs, ir.IntType(WORDS))
+        """A word that is 0 if no bit is set. For a single word it is 1 otherwise."""
+        differs = self.builder.icmp_unsigned("!=", self.value, self.value.type(None))
+        packed = self.builder.bitcast(differs, ir.IntType(WORDS if self.value.type == _VECTOR else 1))
         return Bits(self.builder, self.builder.zext(packed, _WORD))
 
     def count_by_word(self) -> "Bits":
@@ -107,6 +107,14 @@ class Bits:
     def total(self) -> "Bits":
         """The sum of the words."""
         return Bits(self.builder, self._call("llvm.vector.reduce.add.v8i64", _WORD, self.value))
+
+    def split(self) -> list["Bits"]:
+        """The words of a vector. They pass through memory, from which the CPU takes them fastest."""
+        builder = self.builder
+        place = cgutils.alloca_once(builder, _VECTOR)
+        builder.store(self.value, place, align=8)
+        words = [builder.load(Memory(builder, place).address(index, _WORD)) for index in range(WORDS)]
+        return [Bits(builder, word) for word in words]
 
     def repeated(self) -> "Bits":
         if self.value.type == _VECTOR:
@@ -134,27 +142,36 @@ class Memory:
         self.data = data
 
     def __getitem__(self, index: Bits | int) -> Bits:
-        return Bits(self.builder, self.builder.load(self._address(index, _VECTOR), align=8))
+        return Bits(self.builder, self.builder.load(self.address(index, _VECTOR), align=8))
 
     def __setitem__(self, index: Bits | int, bits: Bits) -> None:
-        self.builder.store(bits.value, self._address(index, _VECTOR), align=8)
+        self.builder.store(bits.value, self.address(index, _VECTOR), align=8)
 
     def word(self, index: Bits | int) -> Bits:
         """A single word. This index counts words."""
-        return Bits(self.builder, self.builder.load(self._address(index, _WORD)))
+        return Bits(self.builder, self.builder.load(self.address(index, _WORD)))
 
     def vector_from(self, index: Bits) -> Bits:
         """The vector that starts at any word. This index counts words."""
-        return Memory(self.builder, self._address(index, _WORD))[0]
+        return Memory(self.builder, self.address(index, _WORD))[0]
+
+    def set_word(self, index: Bits | int, word: Bits) -> None:
+        self.builder.store(word.value, self.address(index, _WORD))
+
+    def index(self, index: Bits | int) -> Bits:
+        """An entry of an array of uint32."""
+        entry = self.builder.load(self.address(index, ir.IntType(32)))
+        return Bits(self.builder, self.builder.zext(entry, _WORD))
 
     def add_bytes(self, row: Bits, bits: Bits) -> None:
         """Add each byte of a vector to its column of an int32 array with 64 columns."""
         wide = ir.VectorType(ir.IntType(32), _BYTES.count)
-        address = self._address(row, wide)
+        address = self.address(row, wide)
         terms = self.builder.zext(self.builder.bitcast(bits.value, _BYTES), wide)
         self.builder.store(self.builder.add(self.builder.load(address, align=4), terms), address, align=4)
 
-    def _address(self, index: Bits | int, item: ir.Type) -> ir.Value:
+    def address(self, index: Bits | int, item: ir.Type) -> ir.Value:
+        """That of an entry, if the array held such items."""
         offset = index.value if isinstance(index, Bits) else _WORD(index)
         return self.builder.gep(self.builder.bitcast(self.data, item.as_pointer()), [offset])
 
@@ -212,7 +229,7 @@ def _type_of(result: Any) -> Any:
     if result is None:
         return types.none
     if isinstance(result, Bits):
-        return _VECTOR_TYPE if result.value.type == _VECTOR else types.int64
+        return types.int64 if result.value.type == _WORD else _VectorType(result.value.type)
     return types.Tuple([_type_of(item) for item in result])
 
 
@@ -249,13 +266,22 @@ def count_bits(word: Bits) -> Bits:
     return word.count_by_word()
 
 
+@inline
+def lowest_bit(word: int) -> int:
+    """The position of the lowest bit that is set."""
+    return count_bits(~word & (word - 1))
+
+
 @cache
+def cpu_has(feature: str) -> bool:
+    """Whether the kernels are compiled for a CPU with this instruction set."""
+    features = config.CPU_FEATURES  # type: ignore[attr-defined]
+    return f"+{feature}" in (get_host_cpu_features() if features is None else features).split(",")
+
+
 def slowdown() -> float:
     """Roughly how much longer vector code takes here than with AVX-512."""
-    features = config.CPU_FEATURES  # type: ignore[attr-defined]
-    if features is None:
-        features = get_host_cpu_features()
-    return 1.0 if "+avx512f" in features else 2.8 if "+avx2" in features else 6.0
+    return 1.0 if cpu_has("avx512f") else 2.8 if cpu_has("avx2") else 6.0
 
 
 def aligned(array: NDArray[Any]) -> NDArray[Any]:

@@ -1,0 +1,154 @@
+"""Counting bits lane by lane: how many spins of each replica are up, or how many pairs of them are unlike.
+
+Words are taken eight at a time, and added by carry-save adders (Harley and Seal's method), so that only one
+vector in eight has to be spread out over the lanes.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from uqsweep.jit import kernel
+from uqsweep.sampling.kernels.lanes import BYTE, FLOAT64, INT32, Lanes
+from uqsweep.sampling.kernels.vectors import WORDS, Bits, Memory, circuit, inline, repeat
+from uqsweep.sampling.kernels.words import Words
+
+_AT_ONCE = 8  # stretches, which give one vector of eights
+_MOST_EIGHTS = 255 // WORDS  # vectors of them that a byte can count
+_FIRST_WORDS = np.tril(np.full((WORDS + 1, WORDS), 2**64 - 1, np.uint64), -1)  # row n has n words of ones
+
+
+class Pairs(NamedTuple):
+    """Several sets of pairs of sites, cut into stretches along which both sites' numbers go up by one."""
+
+    stretches: NDArray[np.uint32]  # rows of the two first sites, and a length of at most WORDS
+    edges: NDArray[np.int64]  # where each set starts and ends in `stretches`, in units of _AT_ONCE rows
+    masks: Words  # by length
+
+
+def pairs_of(ends: NDArray[np.integer], labels: NDArray[np.integer], sets: int, n_spins: int) -> Pairs:
+    """Row i of `ends` is in the set labels[i]. Rows in which both numbers go up by one are the fastest.
+
+    To count a site's up spins, pair it with site `n_spins`: the words must have their `MARGIN`.
+    """
+    order = np.argsort(labels, kind="stable")
+    rows, edges = _cut(
+        ends.astype(np.int32, copy=False)[order], labels.astype(np.int32)[order], sets, n_spins
+    )
+    return Pairs(rows, edges, _FIRST_WORDS)
+
+
+@kernel
+def _cut(ends: NDArray[np.int32], labels: NDArray[np.int32], sets: int, n_spins: int) -> tuple[Any, Any]:
+    rows, edges = np.zeros((len(ends) + _AT_ONCE * sets, 3), np.uint32), np.zeros(sets + 1, np.int64)
+    pair = 0
+    for label in range(sets):
+        row = edges[label] * _AT_ONCE
+        while pair < len(ends) and labels[pair] == label:
+            first, second, length = ends[pair, 0], ends[pair, 1], 0
+            while (
+                length < WORDS
+                and pair < len(ends)
+                and labels[pair] == label
+                and ends[pair, 0] == first + length
+                and ends[pair, 1] == min(second + length, n_spins)
+            ):
+                pair, length = pair + 1, length + 1
+            rows[row, 0], rows[row, 1], rows[row, 2] = first, second, length
+            row += 1
+        edges[label + 1] = -(-row // _AT_ONCE)
+    return rows[: edges[-1] * _AT_ONCE].copy(), edges
+
+
+@inline
+def count_unlike(words: Words, pairs: Pairs, counts: NDArray[np.int32]) -> None:
+    """Fill `counts`, by set and lane, with the number of pairs whose bits differ."""
+    stretches, edges, masks = pairs
+    for label in range(len(edges) - 1):
+        zero = repeat(0)
+        digits, total = (zero, zero, zero), _no_total(zero)
+        for start in range(edges[label], edges[label + 1], _MOST_EIGHTS):
+            eights = _no_eights(zero)
+            for batch in range(start, min(start + _MOST_EIGHTS, edges[label + 1])):
+                digits, eights = _add_stretches(words, stretches, masks, batch, digits, eights)
+            total = _add_eights(total, eights)
+        _finish(counts, label, total, digits)
+
+
+@circuit
+def _no_total(any_bits: Bits) -> Lanes:
+    return Lanes.full(any_bits.builder, INT32, 0)
+
+
+@circuit
+def _no_eights(any_bits: Bits) -> Lanes:
+    return Lanes.full(any_bits.builder, BYTE, 0)
+
+
+@circuit
+def _add_stretches(
+    words: Memory, stretches: Memory, masks: Memory, batch: Bits, digits: list[Bits], eights: Bits
+) -> Any:
+    terms = []
+    for row in range(_AT_ONCE):
+        first, second, length = (
+            stretches.index(batch * (3 * _AT_ONCE) + (3 * row + each)) for each in range(3)
+        )
+        terms.append((words.vector_from(first) ^ words.vector_from(second)) & masks[length])
+    new_digits = []
+    for digit in digits:
+        carries = []
+        for a, b in zip(terms[::2], terms[1::2], strict=True):
+            carries.append((a & b) | (digit & (a | b)))
+            digit = digit ^ a ^ b
+        new_digits.append(digit)
+        terms = carries
+    return new_digits, _spread(Lanes.of(eights), terms[0], 1)
+
+
+def _spread(counts: Lanes, bits: Bits, weight: int) -> Lanes:
+    """Add the weight for each of the vector's words that has a lane's bit."""
+    for word in bits.split():
+        counts = (counts + weight).where(word, counts)
+    return counts
+
+
+@circuit
+def _add_eights(total: Bits, eights: Bits) -> Lanes:
+    return Lanes.of(total) + Lanes.of(eights).to(INT32) * 8
+
+
+@circuit
+def _finish(counts: Memory, row: Bits, total: Bits, digits: list[Bits]) -> None:
+    ones, twos, fours = (
+        _spread(Lanes.full(row.builder, BYTE, 0), bits, 2**power) for power, bits in enumerate(digits)
+    )
+    ((ones + twos + fours).to(INT32) + total).store(counts, row)
+
+
+@inline
+def weigh_unlike(
+    words: Words, ends: NDArray[np.int32], weights: Any, edges: Any, row: int, sums: Any
+) -> None:
+    """Fill a row of `sums` with the weight of the unlike pairs between two `edges`, one by one."""
+    total = _no_weight(0)
+    for pair in range(np.uint64(edges[row]), np.uint64(edges[row + 1])):
+        unlike = words[np.uint32(ends[pair, 0])] ^ words[np.uint32(ends[pair, 1])]
+        total = _add_weight(total, unlike, weights, pair)
+    _store(sums, row, total)
+
+
+@circuit
+def _no_weight(any_bits: Bits) -> Lanes:
+    return Lanes.full(any_bits.builder, FLOAT64, 0)
+
+
+@circuit
+def _add_weight(total: Bits, word: Bits, weights: Memory, index: Bits) -> Lanes:
+    return (Lanes.repeat(weights, FLOAT64, index) + total).where(word, Lanes.of(total))
+
+
+@circuit
+def _store(sums: Memory, row: Bits, total: Bits) -> None:
+    Lanes.of(total).store(sums, row)
