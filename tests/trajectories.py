@@ -55,3 +55,9 @@ def fingerprints():
 
 if __name__ == "__main__":
     print(json.dumps(fingerprints()))
+
+
+def samples_of(M, bonds):
+    """Those of a plain model with uniform order."""
+    nothing = np.empty((len(M), 0, M.shape[1]))
+    return Samples(M, bonds, nothing, nothing)

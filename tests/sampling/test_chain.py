@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from counting import count_sweeps
-from trajectories import ising
+from trajectories import ising, samples_of
 
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.sampling import costs, groups
@@ -135,11 +135,11 @@ def test_joined_tallies_are_those_of_all_replicas(B):
     M = 2 * rng.integers(9000, 9900, (777, 19))
     bonds = 4 * (M // 4 + rng.binomial(40_000, 0.1, M.shape))
     whole = Tally(hamiltonian, 19, pooled=True)
-    whole.add(M, bonds)
+    whole.add(samples_of(M, bonds))
     parts = []
     for part in np.split(np.arange(19), [8, 16]):
         parts.append(Tally(hamiltonian, len(part), histogram_blocks=32, pooled=True))
-        parts[-1].add(M[:, part].copy(), bonds[:, part].copy())
+        parts[-1].add(samples_of(M[:, part].copy(), bonds[:, part].copy()))
     np.testing.assert_allclose(Tally.joined(parts).arrays["sums"], whole.arrays["sums"], rtol=1e-9, atol=1e-4)
     nodes, sums = histograms.joined([each.histogram() for each in parts], hamiltonian.lattice)
     assert len(sums) == 32

@@ -4,9 +4,8 @@ import emcee
 import numpy as np
 import pytest
 from scipy.signal import lfilter
-from trajectories import ising
+from trajectories import ising, samples_of
 
-from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.observables import evaluate
 from uqsweep.sampling import stopping
 from uqsweep.sampling.records import Flaw
@@ -26,7 +25,7 @@ def autoregressive(tau, sweeps, replicas, seed=0):
 def tally_of(series):
     M = np.ascontiguousarray(2 * np.rint((MEAN + SPREAD * series) / 2).astype(np.int64))
     tally = Tally(ising(2, SIDE, 0.5, 0.0), M.shape[1])
-    tally.add(M, 2 * M)
+    tally.add(samples_of(M, 2 * M))
     return tally
 
 
@@ -36,8 +35,8 @@ def diagnostics(series):
 
 def estimate(tally, beta, h, J):
     """The observables and their errors, in the order of their declarations."""
-    resamples = tally.resample(1, [])
-    table = np.array(list(evaluate(resamples.moments.at(Parameters(beta, h, J)), beta).values()))
+    resamples = tally.resample(tally.plain_flips(1))
+    table = np.array(list(evaluate(resamples.moments.at(beta, h, J), beta).values()))
     return table[:, 0], resamples.errors(table)
 
 
@@ -93,7 +92,7 @@ def test_observables_match_their_definitions(size, h):
     rng, N, beta, J = np.random.default_rng(1), size**2, 0.4, 1.3
     a, bonds = N - 2 * rng.integers(0, 30, (777, 5)), 2 * N - 4 * rng.integers(0, 30, (777, 5))
     tally = Tally(ising(2, size, beta * J, beta * h), 5)
-    tally.add(a * rng.choice([-1, 1], a.shape), bonds)
+    tally.add(samples_of(a * rng.choice([-1, 1], a.shape), bonds))
     m, bond = np.array([a, -a]) / N, np.array([bonds, bonds]) / N
     weights = 1 / (1 + np.exp(-2 * beta * h * N * m))
 
@@ -125,9 +124,9 @@ def test_splitting_the_samples_changes_no_bit(dimension, size, replicas):
     whole, pieces = (
         Tally(ising(dimension, size, 0.4, 1e-4), replicas, histogram_blocks=32) for _ in range(2)
     )
-    whole.add(M, bonds)
+    whole.add(samples_of(M, bonds))
     for part in np.split(np.arange(3001), [1, 16, 17, 64, 1024, 1500, 2048]):
-        pieces.add(M[part], bonds[part])
+        pieces.add(samples_of(M[part], bonds[part]))
     for name, array in whole.arrays.items():
         assert np.array_equal(array, pieces.arrays[name]), name
     histogram = whole.histogram()

@@ -53,16 +53,18 @@ def test_errors_are_calibrated_over_groups(sampler, monkeypatch):
 def test_a_sampler_that_is_one_per_cent_too_cold_fails_the_calibration(monkeypatch):
     honest = groups.make_sampler
     monkeypatch.setattr(
-        groups, "make_sampler", lambda system, *rest: honest(system._replace(K=1.01 * system.K), *rest)
+        groups, "make_sampler", lambda system, *rest, **_: honest(system._replace(K=1.01 * system.K), *rest)
     )
     assert "energy" in miscalibrated(scores("metropolis", 8))
 
 
 def test_replicas_that_share_their_random_numbers_fail_the_calibration(monkeypatch):
     add = Tally.add
-    monkeypatch.setattr(
-        Tally, "add", lambda tally, *data: add(tally, *(x[:, ::2].repeat(2, 1) for x in data[:2]))
-    )
+
+    def add_in_pairs(tally, samples, *rest):
+        add(tally, samples._make(each[..., ::2].repeat(2, -1) for each in samples), *rest)
+
+    monkeypatch.setattr(Tally, "add", add_in_pairs)
     assert "energy" in miscalibrated(scores("metropolis", 64))
 
 

@@ -4,7 +4,7 @@ Exact solutions, the jackknife and reweighting each supply `Moments`, and evalua
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -131,10 +131,12 @@ def observables_of(lattice: Lattice) -> dict[str, Observable]:
     }
 
 
-def evaluate(moments: Moments, beta: Any) -> dict[str, Any]:
+def evaluate(
+    moments: Moments, beta: Any, observables: Mapping[str, Observable] = OBSERVABLES
+) -> dict[str, Any]:
     """Every observable. A susceptibility may overflow, and the Binder cumulant is NaN if m is frozen at 0."""
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-        return {name: each.formula(moments, beta) for name, each in OBSERVABLES.items()}
+        return {name: each.formula(moments, beta) for name, each in observables.items()}
 
 
 def energy_moments(

@@ -1,5 +1,7 @@
 """A Monte Carlo run as a job: groups of replicas that advance in stages, in one place or in many."""
 
+import hashlib
+import json
 import math
 import time
 from abc import ABC, abstractmethod
@@ -8,6 +10,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 
 from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.orders import UNIFORM
 from uqsweep.sampling import costs, stopping
 from uqsweep.sampling.decisions import FIRST_CHECK, Measurement, course
 from uqsweep.sampling.excitations import has_rival_valleys
@@ -16,6 +19,7 @@ from uqsweep.sampling.groups import Group, GroupJob, Run, Stage
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
 from uqsweep.sampling.records import VERSION, Goal, Record, upgraded
 from uqsweep.sampling.statistics import histograms
+from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.statistics.tally import Tally
 
 RULES = 1  # the version of the rules for starting and stopping
@@ -44,6 +48,7 @@ class Chain(ABC):
     max_sweeps: int | None = None
     precision: tuple[tuple[str, float], ...] = ()  # the standard errors to reach, by observable
     histogram: bool = False
+    recording: Recording = Recording()  # noqa: RUF009 (it is immutable)
 
     @property
     @abstractmethod
@@ -62,51 +67,72 @@ class Chain(ABC):
         """A forecast of where a run of automatic length will stop, for its time left."""
         return measured.found.slowest * max(stopping.LEAST_RUN, 2 * stopping.ENOUGH_SAMPLES / self.replicas)
 
-    def sampler(self) -> Sampler:
-        """One for all replicas, which states their limits and their cost."""
-        return make_sampler(self.hamiltonian, self.replicas, self.algorithm)
+    def sampler(self, replicas: int | None = None) -> Sampler:
+        """By default one for all replicas, which states their limits and their cost."""
+        order = self.recording.order
+        return make_sampler(self.hamiltonian, replicas or self.replicas, self.algorithm, order=order)
+
+    @cached_property
+    def group_size(self) -> int:
+        return costs.group_size(self.hamiltonian, self.algorithm, self.recording.order)
 
     @cached_property
     def _traits(self) -> tuple[int, int, float]:
         """The sampler's version, warm-up and seconds per sweep. The sampler itself is too big to send."""
         sampler = self.sampler()
-        seconds, size = sampler.seconds_per_sweep, costs.group_size(self.hamiltonian.lattice, self.algorithm)
+        seconds, size = sampler.seconds_per_sweep, self.group_size
         if self.replicas > size:
-            seconds = (
-                make_sampler(self.hamiltonian, size, self.algorithm).seconds_per_sweep * self.replicas / size
-            )
+            seconds = self.sampler(size).seconds_per_sweep * self.replicas / size
             # The last group may have so few replicas that its sampler is of another version.
-            sampler = make_sampler(self.hamiltonian, self.replicas % size or size, self.algorithm)
+            sampler = self.sampler(self.replicas % size or size)
         return sampler.version, sampler.warm_up, seconds
 
     def groups(self) -> list[Group]:
-        size = costs.group_size(self.hamiltonian.lattice, self.algorithm)
-        groups = []
+        size, groups = self.group_size, []
         for number, first in enumerate(range(0, self.replicas, size)):
             replicas = min(size, self.replicas - first)
             stream = self._stream(replicas) + (f",group {number}" if number else "")
             blocks = histograms.BLOCKS if number == 0 else 1  # the first group may be the only one
             pooled = self.replicas >= size
             groups.append(
-                Group(self.hamiltonian, self.algorithm, replicas, stream, blocks * self.histogram, pooled)
+                Group(
+                    self.hamiltonian,
+                    self.algorithm,
+                    replicas,
+                    stream,
+                    self.recording,
+                    blocks * self.histogram,
+                    pooled,
+                )
             )
         return groups
 
     def _stream(self, replicas: int) -> str:
         lattice, place = self.hamiltonian.lattice, ",".join(repr(float(each) + 0.0) for each in self.place)
-        return f"{self.algorithm},{lattice.bonds_per_site},{lattice.size},{place},{replicas},{self.seed}"
+        model = lattice.bonds_per_site if self.hamiltonian.is_plain else self._model_name
+        return f"{self.algorithm},{model},{lattice.size},{place},{replicas},{self.seed}"
 
     @cached_property
-    def _version(self) -> str:
-        return f"v{RULES + is_outdated(self.hamiltonian)}.{self._traits[0]}"
+    def _model_name(self) -> str:
+        """A digest of all that a model has beside its size and its place."""
+        lattice, _, _, further, anisotropy = self.hamiltonian
+        cell = lattice.graph.digest if lattice.graph else lattice.own_cell or lattice.name
+        unit, shares = self.recording.unit, self.recording.shares  # which tell couplings apart at β = 0
+        model = [cell, lattice.boundary, lattice.aspect, further, anisotropy, float(unit) + 0.0, shares]
+        return hashlib.blake2b(json.dumps(model).encode(), digest_size=12).hexdigest()
+
+    def _key_ending(self, sampler_version: int) -> str:
+        """The versions, and what is measured: a key holds these, and a stream does not."""
+        order = "" if self.recording.order == UNIFORM else f",{self.recording.order}"
+        return f"v{RULES + is_outdated(self.hamiltonian)}.{sampler_version}{order}"
 
     def base_key(self, kept: str) -> str:
         """Stored records are found by this text, so it may change only where they no longer serve."""
-        return f"{self._stream(self.replicas)},{self.burn_in},{kept},{self._version}"
+        return f"{self._stream(self.replicas)},{self.burn_in},{kept},{self._key_ending(self._traits[0])}"
 
     @cached_property
     def work_per_sweep(self) -> int:
-        return costs.work_per_sweep(self.hamiltonian.lattice, self.algorithm, self.replicas)
+        return costs.work_per_sweep(self.hamiltonian, self.algorithm, self.replicas, self.recording.order)
 
     @cached_property
     def goal(self) -> Goal:
@@ -206,7 +232,7 @@ class Chain(ABC):
     def in_parts(self) -> Generator[Sequence[GroupJob], Sequence[Record], Record]:
         """The same record, bit for bit, from a job for each group and stage."""
         groups, stages = self.groups(), course(self)
-        keys = [f"{group.stream},{self._version}" for group in groups]
+        keys = [f"{group.stream},{self._key_ending(group.sampler().version)}" for group in groups]
         each_sweep = self.seconds_per_sweep / len(groups)
         stage, before = next(stages), Stage(0, 0)
         forecast: float = self._expected_end.elapsed
@@ -215,7 +241,7 @@ class Chain(ABC):
                 GroupJob(group, stage, key, each_sweep, before.elapsed, forecast)
                 for group, key in zip(groups, keys, strict=True)
             ]
-            tallies = [Tally.from_summary(self.hamiltonian, each) for each in summaries]
+            tallies = [Tally.from_summary(self.hamiltonian, self.recording, each) for each in summaries]
             measured = Measurement(self, stage, tallies)
             try:
                 before, stage = stage, stages.send(measured)
@@ -237,4 +263,4 @@ class Chain(ABC):
 
 def is_outdated(hamiltonian: Hamiltonian) -> bool:
     """Whether the rules of version 1 could go wrong here: they started every replica in one valley."""
-    return has_rival_valleys(hamiltonian, BELOW_ROUNDING)
+    return hamiltonian.is_plain and has_rival_valleys(hamiltonian, BELOW_ROUNDING)

@@ -7,7 +7,8 @@ fixed, and don't track a sampler's tuning or the CPU.
 import math
 
 from uqsweep.models.hamiltonian import Hamiltonian
-from uqsweep.models.lattice import Lattice
+from uqsweep.models.orders import NEEL, UNIFORM
+from uqsweep.sampling.likeness import graph_sums, plain_likeness
 
 SECONDS_PER_SAMPLE, SECONDS_TO_SET_UP = 2e-9, 2e-4  # timed, for the tally and for one run
 TALLY_BYTES = 20_000  # in memory, for each replica
@@ -18,23 +19,40 @@ SLOW = 400  # the τ of Metropolis, in sweeps, from which clusters beat its bit-
 _CRITICAL_SLOWING = {"square": (1.0, 1.875, 2.17, 0.03), "cubic": (0.63, 2.48, 2.03, 0.09)}
 
 
-def work_per_sweep(lattice: Lattice, algorithm: str, replicas: int) -> int:
-    """In bit-sliced updates. Those fill a vector at the least, and any other update counts as 32."""
+def is_tiled(hamiltonian: Hamiltonian, order: str) -> bool:
+    """Whether the kernels of the plain models serve. The others have a word of 64 replicas for each site."""
+    return hamiltonian.is_plain and order in (UNIFORM, NEEL)
+
+
+def work_per_sweep(hamiltonian: Hamiltonian, algorithm: str, replicas: int, order: str = UNIFORM) -> int:
+    """In bit-sliced updates of a plain model. Those fill a vector at the least; others count as 32."""
+    lattice = hamiltonian.lattice
+    if not is_tiled(hamiltonian, order):
+        # An update costs more with each three bonds of a site, and more again with each class of them.
+        bonds = sum(map(lattice.count_bonds, hamiltonian.classes))
+        sites = max(lattice.n_spins, bonds // 3, 32)
+        if algorithm == "wolff":
+            return 128 * sites * replicas
+        is_real = lattice.graph and graph_sums(lattice.graph).is_real
+        return (32 if is_real else len(hamiltonian.classes)) * max(sites, 256) * 64 * -(-replicas // 64)
     if algorithm == "metropolis" and not lattice.is_complete:
         return max(lattice.n_spins, 256) * max(replicas, 8)
     return 32 * max(lattice.n_spins, 16) * replicas
 
 
-def group_size(lattice: Lattice, algorithm: str) -> int:
+def group_size(hamiltonian: Hamiltonian, algorithm: str, order: str = UNIFORM) -> int:
     """The fewest replicas that sweep at full speed: eight fill a vector once a lattice has 64 large tiles."""
-    return 8 if work_per_sweep(lattice, algorithm, 8) >= 8 * LARGE else 64
+    return (
+        8 if is_tiled(hamiltonian, order) and work_per_sweep(hamiltonian, algorithm, 8) >= 8 * LARGE else 64
+    )
 
 
 def expected_tau(hamiltonian: Hamiltonian, algorithm: str) -> float:
     """A rough autocorrelation time in sweeps: scaling laws, with amplitudes fitted to runs."""
-    lattice, K, B = hamiltonian.lattice, hamiltonian.K, abs(hamiltonian.B)
     if algorithm == "wolff":
         return 1.5
+    plain = plain_likeness(hamiltonian)
+    lattice, K, B = plain.lattice, plain.K, abs(plain.B)
     if lattice.is_complete:
         return 0.5 + 0.25 / max(abs(1 - K), B ** (2 / 3), lattice.side**-0.5)
     if not lattice.can_order:  # walls diffuse across a domain
@@ -49,7 +67,8 @@ def expected_tau(hamiltonian: Hamiltonian, algorithm: str) -> float:
 
 def clusters_are_faster(hamiltonian: Hamiltonian, measured_tau: float = 0.0) -> bool:
     """Whether Wolff's algorithm beats Metropolis, by the expected τ of that or a longer one that was seen."""
-    if hamiltonian.lattice.is_complete or not hamiltonian.is_ferromagnetic:
+    if hamiltonian.lattice.is_complete or hamiltonian.has_site_fields or not hamiltonian.is_ferromagnetic:
         return False
     pinned = abs(hamiltonian.B) * hamiltonian.n_spins ** (5 / 6) >= 10  # a critical M is about N^(5/6)
-    return not pinned and max(measured_tau, expected_tau(hamiltonian, "metropolis")) > SLOW
+    slow = max(measured_tau, expected_tau(hamiltonian, "metropolis")) > SLOW
+    return slow and not pinned and not hamiltonian.is_frustrated

@@ -6,7 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from uqsweep.sampling import stopping
-from uqsweep.sampling.excitations import WORTH_SEARCHING, Excitation, flip_weight, has_rival_valleys, valleys
+from uqsweep.sampling.excitations import (
+    WORTH_SEARCHING,
+    Excitation,
+    flip_weight,
+    flips,
+    has_rival_valleys,
+    valleys,
+)
 from uqsweep.sampling.groups import Stage
 from uqsweep.sampling.records import Flaw
 from uqsweep.sampling.statistics.diagnostics import Diagnostics
@@ -47,7 +54,8 @@ class Measurement:
             self.found, n_spins=n_spins, replicas=replicas, burn_in=burn_in, sweeps=sweeps
         ):
             return seen
-        if self.found.events == 0 and hamiltonian.is_ferromagnetic and not self.tally.began_saturated:
+        ferromagnet = hamiltonian.is_plain and hamiltonian.is_ferromagnetic
+        if self.found.events == 0 and ferromagnet and not self.tally.began_saturated:
             return Flaw.STUCK  # frozen, but not in the ground state
         outlasted = any(each.weight >= WORTH_SEARCHING and each.lifetime > sweeps for each in self._valleys)
         return Flaw.FEW_REPLICAS if outlasted and replicas < stopping.SEARCHING_REPLICAS else Flaw.NONE
@@ -61,14 +69,24 @@ class Measurement:
         elif self.chain.replicas >= stopping.SEARCHING_REPLICAS and has_rival_valleys(self.hamiltonian):
             # Replicas that cooled from infinite temperature fell into them, and left within the burn-in.
             longest = max(self.stage.burn_in / stopping.LIFETIMES_TO_EMPTY, 1)
-        return [each._replace(lifetime=min(each.lifetime, longest)) for each in valleys(self.hamiltonian)]
+        return [
+            each._replace(lifetime=min(each.lifetime, longest))
+            for each in valleys(self.hamiltonian, self.chain.recording.order)
+        ]
+
+    @cached_property
+    def excitations(self) -> list[Excitation]:
+        """Those that the errors must allow for."""
+        # Once flips have been seen, it is no use to argue that they are too rare to happen.
+        hamiltonian, seen = self.hamiltonian, bool(self.found.events)
+        if hamiltonian.is_plain:
+            return self.tally.plain_flips(1 if seen else flip_weight(hamiltonian)) + self._valleys
+        single = flips(hamiltonian, self.chain.recording.order)
+        return [each._replace(weight=max(each.weight, seen)) for each in single] + self._valleys
 
     @cached_property
     def resamples(self) -> Resamples:
-        """The moments of the samples, with the excitations that their errors must allow for."""
-        # Once flips have been seen, it is no use to argue that they are too rare to happen.
-        flips = 1 if self.found.events else flip_weight(self.hamiltonian)
-        return self.tally.resample(flips, self._valleys)
+        return self.tally.resample(self.excitations)
 
 
 def course(chain: "Chain") -> Generator[Stage, Measurement, Measurement]:

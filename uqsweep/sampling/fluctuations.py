@@ -8,10 +8,19 @@ import math
 from typing import NamedTuple
 
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
+from uqsweep.models.orders import UNIFORM
+from uqsweep.sampling.likeness import plain_likeness
 
 FROZEN = 15.0  # a stronger coupling or field changes nothing, but could overflow
 RAREST = 1e-30
 FIELD_ROUNDING = 1.2  # fitted, as are the amplitudes below and the numbers of a frozen ring
+
+AS_OF_M = {
+    "order_parameter": "abs_magnetization",
+    "order_square": "square",
+    "order_susceptibility": "abs_susceptibility",
+    "order_binder": "binder",
+}
 
 
 class Scaling(NamedTuple):
@@ -47,6 +56,7 @@ class Fluctuations(NamedTuple):
 
 
 def expected_fluctuations(hamiltonian: Hamiltonian) -> Fluctuations:
+    hamiltonian = plain_likeness(hamiltonian)
     lattice, N = hamiltonian.lattice, hamiltonian.n_spins
     K, B = max(-FROZEN, min(hamiltonian.K, FROZEN)), min(abs(hamiltonian.B), FROZEN)
     if lattice.name not in SCALING:
@@ -93,8 +103,16 @@ def _square_variance(mean: float, variance: float) -> float:
     return 2 * variance**2 + 4 * mean**2 * variance
 
 
-def expected_variances(hamiltonian: Hamiltonian, point: Parameters) -> dict[str, float]:
+def expected_variances(hamiltonian: Hamiltonian, point: Parameters, order: str) -> dict[str, float]:
     """By observable: its squared error, times the number of independent samples."""
+    variances = ordering = _variances(hamiltonian, point)
+    if order != UNIFORM:  # it fluctuates as m does in the ferromagnet, without a field
+        plain = plain_likeness(hamiltonian)
+        ordering = _variances(Hamiltonian(plain.lattice, abs(plain.K)), point)
+    return variances | {name: ordering[of_m] for name, of_m in AS_OF_M.items()}
+
+
+def _variances(hamiltonian: Hamiltonian, point: Parameters) -> dict[str, float]:
     found, N, B = expected_fluctuations(hamiltonian), hamiltonian.n_spins, abs(hamiltonian.B)
     m, variance, bond, _ = found
     square, of_square = m**2 + variance, _square_variance(m, variance)
@@ -109,6 +127,7 @@ def expected_variances(hamiltonian: Hamiltonian, point: Parameters) -> dict[str,
     return {
         "magnetization": signed,
         "abs_magnetization": absolute,
+        "square": of_square,
         "bond": bond,
         "energy": max(energy, 0),
         "susceptibility": (point.beta * N) ** 2

@@ -13,6 +13,7 @@ from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
 from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.records import VERSION, Record
+from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.statistics.tally import Tally
 
 BUFFER = 2**15  # samples, which stay in the CPU's cache
@@ -38,11 +39,12 @@ class Group:
     algorithm: str
     replicas: int
     stream: str  # from which its random numbers follow
+    recording: Recording
     histogram_blocks: int
     pooled: bool  # whether its tally has the shape that lets it join others
 
     def sampler(self) -> Sampler:
-        return make_sampler(self.hamiltonian, self.replicas, self.algorithm)
+        return make_sampler(self.hamiltonian, self.replicas, self.algorithm, order=self.recording.order)
 
 
 class Run:
@@ -51,7 +53,11 @@ class Run:
     def __init__(self, group: Group, checkpoint: Record | None = None) -> None:
         self.sampler = group.sampler()
         self.tally = Tally(
-            group.hamiltonian, group.replicas, histogram_blocks=group.histogram_blocks, pooled=group.pooled
+            group.hamiltonian,
+            group.replicas,
+            group.recording,
+            histogram_blocks=group.histogram_blocks,
+            pooled=group.pooled,
         )
         self._rows = max(1, min(BUFFER // group.replicas, int(LONGEST_STEP / self.sampler.seconds_per_sweep)))
         if checkpoint is None:
@@ -67,13 +73,15 @@ class Run:
         """Sweep to the end of the stage, or until the clock passes `deadline`. True if it got there."""
         if self.tally.sweeps and self.elapsed <= stage.burn_in:  # what was measured has become burn-in
             self.tally.clear()
-        buffer = Samples.empty(self.tally.hamiltonian, self._rows, self.tally.replicas)
+        buffer = Samples.empty(
+            self.tally.hamiltonian, self._rows, self.tally.replicas, self.tally.recording.order
+        )
         while self.elapsed < stage.elapsed:
             measuring = self.elapsed >= stage.burn_in
             samples = buffer.first((stage.elapsed if measuring else stage.burn_in) - self.elapsed)
             flipped = self.sampler.advance(self.state, samples)
             if measuring:
-                self.tally.add(samples.M, samples.bonds, flipped)
+                self.tally.add(samples, flipped)
             self.elapsed += len(samples.M)
             if time.monotonic() > deadline:
                 break

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from uqsweep.models.hamiltonian import Parameters
-from uqsweep.models.observables import evaluate
+from uqsweep.models.observables import OBSERVABLES, OF_THE_ORDER, evaluate
 from uqsweep.sampling.chain import OVERSHOOT, Chain
 from uqsweep.sampling.decisions import Measurement
 from uqsweep.sampling.fluctuations import expected_variances
@@ -15,7 +15,7 @@ from uqsweep.sampling.records import Flaw, Record, identifier
 from uqsweep.sampling.statistics import histograms
 
 Estimates = dict[str, float]  # by observable
-OF_BONDS = ("bond", "energy", "specific_heat")
+SLOWED_BY_ANY_ORDER = ("bond", "energy", "specific_heat", *OF_THE_ORDER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,10 +38,12 @@ class PointChain(Chain):
         return not any(errors[name] > wanted for name, wanted in self.precision)
 
     def expected_sweeps(self, tau: float) -> float:
-        variances = expected_variances(self.hamiltonian, self.point) if self.precision else {}
+        variances = (
+            expected_variances(self.hamiltonian, self.point, self.recording.order) if self.precision else {}
+        )
         needs = [super().expected_sweeps(tau)]
         for name, goal in self.precision:
-            slow = self.hamiltonian.K > 0 or name in OF_BONDS  # staggered order does not slow m down
+            slow = self.hamiltonian.K > 0 or name in SLOWED_BY_ANY_ORDER  # staggered order does not slow m
             samples = min(math.sqrt(variances[name]) / goal, 1e15) ** 2
             needs.append(OVERSHOOT * samples * max(2 * tau - 1 if slow else 0, 1) / self.replicas)
         return max(needs)
@@ -57,10 +59,11 @@ class PointChain(Chain):
         lattice, (values, errors) = self.hamiltonian.lattice, self._estimate(measured)
         precise = all(errors[name] <= wanted for name, wanted in self.precision)
         record = {
+            **self.point.by_name(),
             "id": identifier(f"{self.key},{self.goal}".encode()),
             "lattice": lattice.name,
             "size": lattice.size,
-            **self.point.by_name(),
+            "order": self.recording.order,
             "values": values,
             "errors": errors,
             "tau_int": measured.found.tau_int,
@@ -76,7 +79,8 @@ class PointChain(Chain):
     def _estimate(self, measured: Measurement) -> tuple[Estimates, Estimates]:
         """The observables and their standard errors."""
         resamples = measured.resamples
-        observables = evaluate(resamples.moments.at(self.point), self.point.beta)
+        moments = resamples.moments.at(self.point.beta, self.point.h, self.recording.unit)
+        observables = evaluate(moments, self.point.beta, OBSERVABLES | OF_THE_ORDER)
         table = np.array(list(observables.values()))
         values, errors = table[:, 0].tolist(), resamples.errors(table).tolist()
         return dict(zip(observables, values, strict=True)), dict(zip(observables, errors, strict=True))

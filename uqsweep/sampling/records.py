@@ -7,7 +7,7 @@
 A point of a `simulate` study also has
 
     id                                 the number by which the point names it, in its variable `record`
-    lattice, size, beta, h, J
+    lattice, size, order, beta, h, J   and any further parameters
     values, errors                     by observable
     tau_int, rhat, acceptance
     histogram.nodes, histogram.sums    if it keeps a histogram
@@ -67,6 +67,23 @@ class Histogram(NamedTuple):
 def histogram_of(record: Record) -> Histogram:
     record = upgraded(record)
     return Histogram(record["histogram.nodes"], record["histogram.sums"].astype(float))
+
+
+def of_uniform_order(values: Mapping[str, Any], beta: Any, n_spins: int) -> dict[str, Any]:
+    """The order's variables and their errors, for points that were stored without them.
+
+    ⟨m²⟩ is ⟨|m|⟩² + Var |m|. Its error is the sum of theirs, which is the most that it can be.
+    """
+    mean, mean_err = values["abs_magnetization"], values["abs_magnetization_err"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        variance, variance_err = (
+            np.divide(values[f"abs_susceptibility{end}"], beta * n_spins) for end in ("", "_err")
+        )
+    alike = {"parameter": "abs_magnetization", "susceptibility": "abs_susceptibility", "binder": "binder"}
+    return {f"order_{new}{end}": values[old + end] for new, old in alike.items() for end in ("", "_err")} | {
+        "order_square": np.where(beta == 0, 1 / n_spins, mean**2 + variance),  # free spins at β = 0
+        "order_square_err": np.where(beta == 0, 0.0, 2 * mean * mean_err + variance_err),
+    }
 
 
 def identifier(name: bytes) -> int:

@@ -1,6 +1,6 @@
 """When a chain has left its start behind, when it has converged, and when it may stop.
 
-Lengths are in units of τ, the longer of the autocorrelation times of |M| and the energy.
+Lengths are in units of τ, the longest autocorrelation time of |M|, the energy and any further series.
 """
 
 import math

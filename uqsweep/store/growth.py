@@ -172,8 +172,10 @@ class Growth:
         for number, indices in by_owner(owners, has_values(block.status)):
             study = self.layout.grid.sections[number].study
             lacking = np.zeros(len(indices), bool)
+            derived = study.derived(points_at(block.box, indices), block.rows(indices))
+            block.put(indices, derived, {})
             for name, variable in study.variables().items():
-                lacking |= name not in old.variables
+                lacking |= name not in old.variables and name not in derived
                 if variable.dtype.startswith("int") and not variable.inner:
                     lacking |= block.column(name)[indices] == MISSING_INTEGER
             status[indices[lacking & (status[indices] == DONE)]] = IMPROVING

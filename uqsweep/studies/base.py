@@ -91,6 +91,10 @@ class Study(Settings):
         """Whether each point's values may be wrong if that earlier `revision` computed them."""
         return False
 
+    def derived(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        """Variables that an earlier release did not store, where they follow from stored `values`."""
+        return {}
+
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
         """Whether each point's new values are at least as good as its stored ones, and may replace them."""
         return True

@@ -10,15 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import Field, field_validator, model_validator
 
 from uqsweep.errors import InputError, unknown
-from uqsweep.models.hamiltonian import Hamiltonian, Parameters
+from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.observables import observables_of
+from uqsweep.models.observables import OF_THE_ORDER, Observable, observables_of
+from uqsweep.models.orders import ORDERS, UNIFORM, check_order, default_order
 from uqsweep.sampling.chain import is_outdated
 from uqsweep.sampling.costs import SLOW, clusters_are_faster
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
 from uqsweep.sampling.point import PointChain
-from uqsweep.sampling.records import Flaw, upgraded
+from uqsweep.sampling.records import Flaw, of_uniform_order, upgraded
+from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.stopping import SEARCHING_REPLICAS
 from uqsweep.studies.base import (
     COSTLY,
@@ -42,10 +44,11 @@ USUAL_SPREAD, WIDE_SPREAD = 3, 10  # of the CPU time about its estimate, from be
 FLAW = Variable(
     "flaw", "why the point has not converged", "int8", meanings=tuple(each.name.lower() for each in Flaw)
 )
+ORDER = Variable("order", "the pattern whose strength is O", "int8", meanings=ORDERS)
 DIAGNOSTICS = {
-    "tau_int": Variable("autocorrelation time", "of |m|, in sweeps; 0.5 for independent samples"),
-    "ess": Variable("effective sample size", "of |m|: replicas × sweeps_done / (2 tau_int)"),
-    "rhat": Variable("split R-hat", "the larger of those of |m| and the energy"),
+    "tau_int": Variable("autocorrelation time", "of O, in sweeps; 0.5 for independent samples"),
+    "ess": Variable("effective sample size", "of O: replicas × sweeps_done / (2 tau_int)"),
+    "rhat": Variable("split R-hat", "the largest of those of O, |m| and the energy"),
     "converged": Variable("converged", "whether the errors can be trusted and meet `precision`", "bool"),
     "flaw": FLAW,
     "acceptance": Variable("acceptance", "spins flipped per spin and sweep"),
@@ -69,6 +72,7 @@ def _tighter(old: Mapping[str, float] | None, new: Mapping[str, float] | None) -
 class Simulate(RecordStudy):
     model: ModelTable
     algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
+    order: Annotated[str, AnyCase] | None = None
     replicas: Annotated[Count, Field(le=MAX_REPLICAS)] = 64
     sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
     burn_in: Annotated[Whole, Field(le=MAX_SWEEPS)] | None = None
@@ -94,6 +98,13 @@ class Simulate(RecordStudy):
             raise InputError(f'{model.model} has independent spins: use kind = "exact"')
         return model
 
+    @field_validator("order")
+    @classmethod
+    def _known_order(cls, name: str | None) -> str | None:
+        if name not in (None, *ORDERS):
+            raise InputError(unknown("order", str(name), ORDERS))
+        return name
+
     @field_validator("precision", mode="before")
     @classmethod
     def _by_variable(cls, errors: Any) -> Any:
@@ -104,8 +115,10 @@ class Simulate(RecordStudy):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         self.model.check_size(self.size, finite=True)
+        if self.order:
+            check_order(self.lattice, self.order)
         for name in self.precision or ():
-            if name not in (known := observables_of(self.lattice)):
+            if name not in (known := self.observables):
                 raise InputError(unknown("variable", name, known), "precision")
         if self.sweeps and self.precision:
             raise InputError(
@@ -120,11 +133,17 @@ class Simulate(RecordStudy):
     def lattice(self) -> Lattice:
         return self.model.lattice_at(self.size)
 
+    @property
+    def observables(self) -> dict[str, Observable]:
+        return observables_of(self.lattice) | OF_THE_ORDER
+
     def chain(self, point: Parameters) -> PointChain:
         """The job of one point. It keeps a histogram where finite-size scaling can use one."""
         lattice = self.lattice
+        hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point.J)
+        is_simple = hamiltonian.is_plain and order == UNIFORM
         return PointChain(
-            Hamiltonian.at(lattice, point),
+            hamiltonian,
             self.seed,
             point=point,
             algorithm=self.algorithm,
@@ -133,15 +152,16 @@ class Simulate(RecordStudy):
             burn_in=self.burn_in,
             precision=tuple((self.precision or {}).items()),
             max_sweeps=self.max_sweeps,
-            histogram=point.h == 0 and point.J > 0 and lattice.can_order,
+            histogram=is_simple and point.h == 0 and point.J > 0 and lattice.can_order,
+            recording=Recording.at(lattice, point, order),
         )
 
     def variables(self) -> Mapping[str, Variable]:
         variables = {}
-        for name, each in observables_of(self.lattice).items():
+        for name, each in self.observables.items():
             variables[name] = Variable(each.long_name, each.definition)
             variables[f"{name}_err"] = Variable(f"error of the {each.long_name}", "one standard error")
-        return variables | DIAGNOSTICS
+        return variables | {"order": ORDER} | DIAGNOSTICS
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         return {
@@ -154,14 +174,11 @@ class Simulate(RecordStudy):
     def check(self, axes: Axes) -> None:
         """The samplers refuse what they can't do, which shows at the grid's corners."""
         beta = float(axes["beta"][-1])
-        for h, J in itertools.product(
-            *({float(axes[name][0]), float(axes[name][-1])} for name in ("h", "J"))
-        ):
-            if max(abs(beta * h), abs(beta * J), beta, abs(h), abs(J)) > MAX_PARAMETER:
-                raise InputError(
-                    f"β, h, J, βh and βJ are limited to {MAX_PARAMETER:g} in a simulation", "beta"
-                )
-            burn_in = self.chain(Parameters(beta, h, J)).goal.first_burn_in
+        for corner in _corners(axes, but=["beta"]):
+            if max(beta, 1) * max(1, *map(abs, corner.values())) > MAX_PARAMETER:
+                names = "β, h, J, βh and βJ" + (", and any further parameter," if len(corner) > 2 else "")
+                raise InputError(f"{names} are limited to {MAX_PARAMETER:g} in a simulation", "beta")
+            burn_in = self.chain(Parameters.of(corner | {"beta": beta})).goal.first_burn_in
             if self.max_sweeps and burn_in + (self.sweeps or 1) > self.max_sweeps:
                 reason = f"{self.algorithm} needs {burn_in} sweeps of burn-in, which count too"
                 raise InputError(reason, "max_sweeps")
@@ -175,7 +192,11 @@ class Simulate(RecordStudy):
         # A thinned grid, in its weakest field, shows whether any part is slow.
         betas, Js = (axes[name][:: -(-len(axes[name]) // most)] for name, most in (("beta", 1000), ("J", 10)))
         lattice, h = self.lattice, float(np.abs(axes["h"]).min())
-        thinned = (Parameters(beta, h, J) for beta in betas.tolist() for J in Js.tolist())
+        thinned = (
+            Parameters.of(further | {"beta": beta, "h": h, "J": J})
+            for further in _corners(axes, but=MAIN_PARAMETERS)
+            for beta, J in itertools.product(betas.tolist(), Js.tolist())
+        )
         slow = any(clusters_are_faster(Hamiltonian.at(lattice, point)) for point in thinned)
         if slow and self.algorithm == "metropolis":
             return [
@@ -207,6 +228,14 @@ class Simulate(RecordStudy):
     def outdated(self, points: Points, revision: int) -> ArrayLike:
         return [revision < 1 and is_outdated(each) for each in self._hamiltonians(points)]
 
+    def derived(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        """Points that were stored without an order keep their runs, if it is uniform."""
+        lattice = self.lattice
+        is_uniform = [(self.order or default_order(lattice, J)) == UNIFORM for J in points["J"].tolist()]
+        follows = (values["order"] < 0) & np.array(is_uniform)
+        found = of_uniform_order(values, points["beta"], lattice.n_spins) | {"order": ORDERS.index(UNIFORM)}
+        return {name: np.where(follows, each, values[name]) for name, each in found.items()}
+
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
         """A larger run knows more, even if it has found a flaw. A smaller one is better if it has none."""
         (new_replicas, new_work), (old_replicas, old_work) = _extent(new), _extent(old)
@@ -214,7 +243,7 @@ class Simulate(RecordStudy):
             each["converged"].astype(bool) | (each["flaw"] == Flaw.IMPRECISE) for each in (new, old)
         )
         no_smaller = (new_work == old_work) | (new_replicas > old_replicas)
-        return (new_work > old_work) | (now & ~before) | (no_smaller & (now == before))
+        return (old["order"] < 0) | (new_work > old_work) | (now & ~before) | (no_smaller & (now == before))
 
     def rejudged(self, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         return flags_at_precision(values, self.precision or {})
@@ -223,7 +252,9 @@ class Simulate(RecordStudy):
         return np.array([self.chain(point).seconds for point in _one_by_one(points)])
 
     def seconds_spread(self, axes: Axes) -> float:
-        return 1 if self.sweeps else WIDE_SPREAD if self.precision or axes["J"][0] < 0 else USUAL_SPREAD
+        is_plain = all(Hamiltonian.at(self.lattice, Parameters.of(each)).is_plain for each in _corners(axes))
+        is_usual = is_plain and not self.precision and axes["J"][0] >= 0
+        return 1 if self.sweeps else USUAL_SPREAD if is_usual else WIDE_SPREAD
 
     def workers_per_point(self) -> int:
         return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups())
@@ -244,9 +275,12 @@ class Simulate(RecordStudy):
         chain = self.chain(Parameters.of({name: float(each) for name, each in point.items()}))
         (stored,) = yield [chain]
         record, values = upgraded(stored), {}
-        for name in observables_of(chain.hamiltonian.lattice):
+        for name in self.observables.keys() & record["values"].keys():
             values[name], values[f"{name}_err"] = record["values"][name], record["errors"][name]
+        if "order" not in record:
+            values |= of_uniform_order(values, chain.point.beta, chain.hamiltonian.n_spins)
         return values | {
+            "order": ORDERS.index(chain.recording.order),
             "tau_int": record["tau_int"],
             "ess": self.replicas * record["sweeps"] / (2 * record["tau_int"]),
             "rhat": record["rhat"],
@@ -261,6 +295,12 @@ class Simulate(RecordStudy):
     def _hamiltonians(self, points: Points) -> Iterator[Hamiltonian]:
         lattice = self.lattice
         return (Hamiltonian.at(lattice, point) for point in _one_by_one(points))
+
+
+def _corners(axes: Axes, but: Sequence[str] = ()) -> Iterator[dict[str, float]]:
+    """Every choice of the axes' ends."""
+    ends = {name: {float(axis[0]), float(axis[-1])} for name, axis in axes.items() if name not in but}
+    return (dict(zip(ends, corner, strict=True)) for corner in itertools.product(*ends.values()))
 
 
 def _one_by_one(points: Points) -> Iterator[Parameters]:

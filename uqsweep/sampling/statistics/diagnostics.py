@@ -7,18 +7,19 @@ import numpy as np
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
-from uqsweep.sampling.statistics.sums import A, X, bin_length, totals
+from uqsweep.sampling.statistics.sums import CENTRES, A, X, bin_length, first_column, totals
 
 FEWEST_BLOCKS = 64  # of the jackknife, which give an error to 9%
 LOST_IN_NOISE = 1.5  # standard errors of an autocovariance; pure noise falls below it 87% of the time
 LEAST_TAU = 0.005  # keeps τ positive where successive samples alternate
+FROZEN = 1e-12  # of its value: a series that varies less differs only by rounding, as between equal states
 EARLY = 8  # the drift compares the first such part of a run with the rest
 
 
 class Diagnostics(NamedTuple):
-    tau_int: float  # of |M|, in sweeps; 0.5 for independent samples
-    slowest: float  # the larger autocorrelation time of |M| and the energy, and at least 0.5
-    rhat: float  # the larger split R-hat of the two
+    tau_int: float  # of the order parameter, in sweeps; 0.5 for independent samples
+    slowest: float  # the longest autocorrelation time of any series, and at least 0.5
+    rhat: float  # the largest split R-hat
     drift: float  # how far the first eighth of the run lies from the rest, in standard errors
     events: float  # effective samples over kurtosis: for a nearly frozen chain, the excitations seen
     block: float  # the sweeps in a block of the jackknife
@@ -86,12 +87,14 @@ def _split_rhat(cells: Floats, length: int, sweeps: int, variance: float) -> flo
 
 
 @kernel
-def _series(sums: Floats, total: Floats, sweeps: int, column: int) -> tuple[float, float, float, float]:
+def _series(
+    sums: Floats, total: Floats, sweeps: int, column: int, centre: float
+) -> tuple[float, float, float, float]:
     """The autocorrelation time, R-hat, drift and events of the series whose powers begin at `column`."""
     count, length = sweeps * sums.shape[2], bin_length(sweeps, len(sums))
     mean, square = total[column] / count, total[column + 1] / count
     variance = square - mean * mean
-    if variance <= 0:
+    if variance <= (FROZEN * centre) ** 2:
         return 0.5, 1.0, 0.0, 0.0
     cube, fourth = total[column + 2] / count, total[column + 3] / count
     central_fourth = fourth + mean * (mean * (6 * square - 3 * mean * mean) - 4 * cube)
@@ -111,9 +114,16 @@ def _series(sums: Floats, total: Floats, sweeps: int, column: int) -> tuple[floa
     return tau, _split_rhat(cells, length, sweeps, variance), drift, events
 
 
-def diagnose(sums: Floats, sweeps: int) -> Diagnostics:
-    """The diagnostics of the `sweeps` sweeps that `sums.add_samples` has added to `sums`."""
+def diagnose(sums: Floats, centre: Floats, sweeps: int, order: int) -> Diagnostics:
+    """The diagnostics of the `sweeps` sweeps that `sums.add_samples` has added to `sums`.
+
+    The powers of the order parameter begin at the column `order`.
+    """
     total, length = totals(sums), bin_length(sweeps, len(sums))
-    taus, rhats, drifts, events = zip(*(_series(sums, total, sweeps, each) for each in (A, X)), strict=True)
+    centres = {A: centre[0], X: centre[1]} | {
+        first_column(n): each for n, each in enumerate(centre[CENTRES:])
+    }
+    found = {column: _series(sums, total, sweeps, column, each) for column, each in centres.items()}
+    taus, rhats, drifts, events = zip(*found.values(), strict=True)
     block = min(sweeps, length * bins_per_block(-(-sweeps // length), sums.shape[2]))
-    return Diagnostics(taus[0], max(*taus, 0.5), max(rhats), max(drifts), min(events), block)
+    return Diagnostics(found[order][0], max(*taus, 0.5), max(rhats), max(drifts), min(events), block)

@@ -10,48 +10,83 @@ An error has three parts, which add in quadrature:
 """
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
-from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.observables import Moments, energy_moments
 from uqsweep.sampling.statistics.diagnostics import bins_per_block
-from uqsweep.sampling.statistics.sums import COLUMNS, HIDDEN, TT, XT, A, T, X, bin_length, totals
+from uqsweep.sampling.statistics.series import BONDS, ORDER
+from uqsweep.sampling.statistics.sums import (
+    CENTRES,
+    COLUMNS,
+    HIDDEN,
+    POWERS,
+    TT,
+    XT,
+    A,
+    T,
+    X,
+    bin_length,
+    totals,
+)
 
 ROUNDING = 1e-15  # relative
 SECANT = 3
+SIGNED_ROWS = 5  # of the moments of m and x, which come before those of each series
+
+
+class SeriesMoments(NamedTuple):
+    """Of a series s, per site. Each has one entry for each resample."""
+
+    mean: Floats
+    variance: Floats  # N Var s
+    square: Floats
+    fourth_cumulant: Floats  # ⟨s⁴⟩ − 3⟨s²⟩²
 
 
 class SampleMoments(NamedTuple):
-    """Of m, |m| and the statistic x that K multiplies, all per site. Each has one entry for each resample."""
+    """Of m, the statistic x, |m| and the further series, per site. Each has an entry for each resample."""
 
     m: Floats
     x: Floats
     m_variance: Floats  # N Var m
     covariance: Floats  # N Cov(m, x)
     x_variance: Floats
-    abs_m: Floats
-    abs_m_variance: Floats
-    square: Floats
-    fourth_cumulant: Floats
+    abs_m: SeriesMoments
+    further: Mapping[str, SeriesMoments]
 
-    def at(self, point: Parameters) -> Moments:
-        """With the energy, −h m − J x."""
+    @classmethod
+    def of(cls, rows: Floats, names: Sequence[str]) -> "SampleMoments":
+        """From the rows that `resample` returns, for the further series with these names."""
+        m, x, m_variance, covariance, x_variance = rows[:SIGNED_ROWS]
+        abs_m, *further = map(SeriesMoments._make, rows[SIGNED_ROWS:].reshape(1 + len(names), POWERS, -1))
+        return cls(m, x, m_variance, covariance, x_variance, abs_m, dict(zip(names, further, strict=True)))
+
+    def at(self, beta: float, h: float, unit: float) -> Moments:
+        """With the energy, −(h m + unit × x)."""
         covariances = (self.m_variance, self.covariance), (self.covariance, self.x_variance)
-        energy, variance = energy_moments(point.beta, (point.h, point.J), (self.m, self.x), covariances)
+        energy, variance = energy_moments(beta, (h, unit), (self.m, self.x), covariances)
+        order = self.further.get(ORDER, self.abs_m)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            kurtosis = order.fourth_cumulant / order.square / order.square
         return Moments(
             m=self.m,
-            abs_m=self.abs_m,
-            square=self.square,
-            fourth_cumulant=self.fourth_cumulant,
-            bond=self.x,
+            abs_m=self.abs_m.mean,
+            square=self.abs_m.square,
+            fourth_cumulant=self.abs_m.fourth_cumulant,
+            bond=self.further[BONDS].mean if BONDS in self.further else self.x,
             energy=energy,
             m_variance=self.m_variance,
-            abs_m_variance=self.abs_m_variance,
+            abs_m_variance=self.abs_m.variance,
             reduced_energy_variance=variance,
+            order=order.mean,
+            order_square=order.square,
+            order_variance=order.variance,
+            order_kurtosis=kurtosis,
         )
 
 
@@ -63,7 +98,7 @@ class Resamples(NamedTuple):
 
     def errors(self, functions: Floats) -> Floats:
         """Of each row of (functions, resamples)."""
-        return _errors(functions, self.kept)
+        return errors_of(functions, self.kept)
 
     def noise(self, functions: Floats) -> Floats:
         """A matrix whose product with its transpose is the covariance of functions that are nearly linear."""
@@ -72,7 +107,7 @@ class Resamples(NamedTuple):
 
 
 @kernel
-def _errors(functions: Floats, kept: Floats) -> Floats:
+def errors_of(functions: Floats, kept: Floats) -> Floats:
     errors = np.empty(len(functions))
     for row, values in enumerate(functions):
         scatter = bias = unseen = 0.0
@@ -96,15 +131,15 @@ def resample(
     bins, count = -(-sweeps // length), float(sweeps * replicas)
     spans = bins // bins_per_block(bins, replicas)  # of time, in each replica
     kept = np.empty(spans * replicas)
-    moments = np.empty((9, 1 + len(kept) + 2 * len(unseen)))
-    total, changed = totals(sums), np.empty(COLUMNS)
+    moments = np.empty((SIGNED_ROWS + POWERS * (1 + len(centre) - CENTRES), 1 + len(kept) + 2 * len(unseen)))
+    total, changed = totals(sums), np.empty(sums.shape[1])
     _fill_moments(moments[:, 0], total, count, centre, n_spins, symmetric)
 
     for block in range(len(kept)):
         span, replica = divmod(block, replicas)
         start, stop = span * bins // spans, (span + 1) * bins // spans
         left = count - (min(stop * length, sweeps) - start * length)
-        for column in range(COLUMNS):
+        for column in range(len(total)):
             changed[column] = total[column]
             for row in range(start, stop):
                 changed[column] -= sums[row, column, replica]
@@ -112,7 +147,7 @@ def resample(
         _fill_moments(moments[:, 1 + block], changed, left, centre, n_spins, symmetric)
 
     for index in range(2 * len(unseen)):
-        for column in range(COLUMNS):
+        for column in range(len(total)):
             changed[column] = total[column] + (-SECANT if index % 2 else SECANT) * unseen[index // 2, column]
         _fill_moments(moments[:, 1 + len(kept) + index], changed, count, centre, n_spins, symmetric)
     return moments, kept
@@ -122,22 +157,31 @@ def resample(
 def _fill_moments(out: Floats, sums: Floats, count: float, centre: Floats, N: float, symmetric: bool) -> None:
     """From the sums of `count` samples. `sums.py` defines a, x and t."""
     each = 1 / count
-    da, dx, dt = sums[A] * each, sums[X] * each, sums[T] * each
-    a, x, t = centre[0] + da, centre[1] + dx, centre[2] + dt
+    square = _fill_series(out[SIGNED_ROWS:], sums[A:], each, centre[0], N)
+    for series in range(len(centre) - CENTRES):
+        rows, columns = out[SIGNED_ROWS + POWERS * (1 + series) :], sums[COLUMNS + POWERS * series :]
+        _fill_series(rows, columns, each, centre[CENTRES + series], N)
 
-    var_a = max(sums[A + 1] * each - da**2, 0.0)
-    third = sums[A + 2] * each - da * (3 * var_a + da**2)  # the central moments of a
-    fourth = sums[A + 3] * each - da * (4 * third + da * (6 * var_a + da**2))
-    square = var_a + a**2
-    var_square = 4 * a * (a * var_a + third) + fourth - var_a**2
-    if centre[0] * (centre[0] + 2 * da) + sums[A + 1] * each < 0:  # more was taken from ⟨a²⟩ than it had
-        var_square = math.nan
-
+    dx, dt = sums[X] * each, sums[T] * each
     var_m = square if symmetric else max(sums[TT] * each - dt**2, 0.0) + sums[HIDDEN] * each
     var_x = max(sums[X + 1] * each - dx**2, 0.0)
     covariance = sums[XT] * each - dx * dt
-
-    out[0], out[1] = t / N, x / N
+    out[0], out[1] = (centre[2] + dt) / N, (centre[1] + dx) / N
     out[2], out[3], out[4] = var_m / N, covariance / N, var_x / N
-    out[5], out[6] = a / N, var_a / N
-    out[7], out[8] = square / N**2, (var_square - 2 * square**2) / N**4
+
+
+@kernel
+def _fill_series(out: Floats, powers: Floats, each: float, centre: float, N: float) -> float:
+    """`SeriesMoments`, from the sums of powers of 1 / `each` samples. Returns their mean square."""
+    shift = powers[0] * each
+    mean = centre + shift
+    variance = max(powers[1] * each - shift**2, 0.0)
+    third = powers[2] * each - shift * (3 * variance + shift**2)  # the central moments
+    fourth = powers[3] * each - shift * (4 * third + shift * (6 * variance + shift**2))
+    square = variance + mean**2
+    var_square = 4 * mean * (mean * variance + third) + fourth - variance**2
+    if centre * (centre + 2 * shift) + powers[1] * each < 0:  # more was taken from the square than it had
+        var_square = math.nan
+    out[0], out[1] = mean / N, variance / N
+    out[2], out[3] = square / N**2, (var_square - 2 * square**2) / N**4
+    return square
