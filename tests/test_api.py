@@ -11,6 +11,7 @@ import xarray as xr
 
 import uqsweep
 from uqsweep.cli import exit_status
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies import KINDS, study_class
 from uqsweep.workflow.definition import define, known_keys
 
@@ -58,7 +59,9 @@ def test_the_keywords_are_the_keys_of_the_study(kind):
         keys ^= {"pairs", "baseline", "alternative", "phase"}
     if len(KINDS[kind]) == 1:
         keys.remove("method")
-    parameters = inspect.signature(PUBLIC[kind]).parameters
+    parameters = dict(inspect.signature(PUBLIC[kind]).parameters)
+    if parameters.pop("couplings", None):
+        keys |= FURTHER_PARAMETERS.keys()
     assert set(parameters) == keys
     for name, parameter in parameters.items():
         if name not in ("model", "baseline", "alternative"):
@@ -76,6 +79,7 @@ def test_the_stated_defaults_are_those_of_the_study(kind):
     for method in KINDS[kind]:
         table = {"kind": kind, "method": method, "beta": 1, "size": 4, **STUDIES[kind]}
         defaults = define(table, {}, 0).table | defaults
+    defaults |= {name: each.default for name, each in FURTHER_PARAMETERS.items()}
     for name, text in documented(PUBLIC[kind]).items():
         if stated := text.partition("default ")[2]:
             assert tomllib.loads(f"value = {stated.lower()}")["value"] == defaults[name], name

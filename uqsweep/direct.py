@@ -15,8 +15,10 @@ from numpy.typing import ArrayLike
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.execution.in_memory import compute
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.workflow.definition import define
 from uqsweep.workflow.documents import plain
+from uqsweep.workflow.model_tables import with_model_table
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -28,13 +30,16 @@ P = ParamSpec("P")
 
 def _suggesting_keywords(function: Callable[P, xr.Dataset]) -> Callable[P, xr.Dataset]:
     """Answer a misspelt keyword, such as T or sweps, as a workflow's key is answered."""
-    known = inspect.signature(function).parameters
+    named = inspect.signature(function).parameters
 
     @functools.wraps(function)
     def checked(*arguments: P.args, **keywords: P.kwargs) -> xr.Dataset:
-        for keyword in keywords:
-            if keyword not in known:
-                raise InputError(unknown("keyword", keyword, known))
+        # With `couplings`, the study knows which keywords its model has.
+        for keyword in () if "couplings" in named else keywords:
+            if keyword in FURTHER_PARAMETERS:
+                raise InputError("bounds are computed only for models with the one coupling J", keyword)
+            if keyword not in named:
+                raise InputError(unknown("keyword", keyword, named))
         return function(*arguments, **keywords)
 
     return checked
@@ -181,17 +186,23 @@ def exact(
     temperature: AxisLike | None = None,
     h: AxisLike | None = None,
     J: AxisLike | None = None,
+    J2: AxisLike | None = None,
+    J3: AxisLike | None = None,
+    anisotropy: AxisLike | None = None,
+    order: str | None = None,
     size: AxisLike | None = None,
     phase: Literal["+", "-"] | None = None,
     seed: int | None = None,
     by_size: Table | None = None,
+    **couplings: AxisLike,
 ) -> xr.Dataset:
     """Compute the exact thermodynamics of a model.
 
     Parameters
     ----------
     model : str or dict
-        A model's name, such as "ising_2d", "curie_weiss" or "module:Class", or a table as in `bounds`.
+        A model's name, such as "ising_2d", "curie_weiss" or "module:Class", or a table as in `simulate`,
+        which may also change the model's phase or parameters, as in `bounds`.
     beta, temperature : axis
         One of the two. An axis is a number, an array, or a range such as
         ``{"start": 0, "stop": 1, "num": 11}``. One given as a number is no dimension of the result.
@@ -199,6 +210,8 @@ def exact(
         The external field.
     J : axis, default 1
         The coupling, which is positive for a ferromagnet.
+    J2, J3, anisotropy, order, **couplings : optional
+        As in `simulate`.
     size : axis, optional
         The side L if the model has a dimension, else the number of spins. Without it, infinite volume.
     phase : {"+", "-"}, optional
@@ -219,18 +232,23 @@ def exact(
     >>> uqsweep.exact("ising_2d", temperature=[2.0, 2.5]).magnetization.values.round(4).tolist()
     [0.9113, 0.0]
     """
-    return _study("exact", locals())
+    return _study("exact", _flat(locals()))
 
 
 @_suggesting_keywords
 def simulate(
-    model: str,
+    model: str | Table,
     *,
     size: AxisLike | None = None,
     beta: AxisLike | None = None,
     temperature: AxisLike | None = None,
     h: AxisLike | None = None,
     J: AxisLike | None = None,
+    J2: AxisLike | None = None,
+    J3: AxisLike | None = None,
+    anisotropy: AxisLike | None = None,
+    order: str | None = None,
+    measure: str | Sequence[str] | None = None,
     algorithm: Literal["metropolis", "wolff"] | None = None,
     replicas: int | None = None,
     sweeps: float | None = None,
@@ -239,22 +257,35 @@ def simulate(
     max_sweeps: float | None = None,
     seed: int | None = None,
     by_size: Table | None = None,
+    **couplings: AxisLike,
 ) -> xr.Dataset:
     """Estimate the thermodynamics of a finite system by Monte Carlo, with standard errors.
 
     Parameters
     ----------
-    model : str
-        "ising_1d", "ising_2d", "ising_3d" or "curie_weiss".
+    model : str or dict
+        "ising_1d", "ising_2d", "ising_3d", "curie_weiss", or a table such as
+        ``{"model": "ising", "lattice": "triangular", "boundary": "free", "aspect": [1, 2]}``. Its `lattice`
+        may be a unit cell: a table of `vectors`, `sites` and `bonds`. In place of a lattice it may have a
+        `graph`, with `fields`. These five keys may also be given as keywords.
     size : axis
-        The side L, or the number of spins for "curie_weiss". An axis is a number, an array, or a range such
-        as ``{"start": 8, "stop": 32, "step": 8}``. One given as a number is no dimension of the result.
+        The side L in cells, or the number of spins for "curie_weiss". A graph takes none. An axis is a
+        number, an array, or a range such as ``{"start": 8, "stop": 32, "step": 8}``. One given as a number is
+        no dimension of the result.
     beta, temperature : axis
         One of the two.
     h : axis, default 0
         The external field.
     J : axis, default 1
         The coupling, which is positive for a ferromagnet.
+    J2, J3 : axis, default 0
+        The couplings of second and third neighbours.
+    anisotropy : axis, default 1
+        The weight of the nearest-neighbour bonds that leave their cell along the last lattice vector.
+    order : {"uniform", "neel", "stripe", "three_sublattice"}, optional
+        The order parameter. By default "neel" where J < 0 on a bipartite lattice, and else "uniform".
+    measure : str or list of str, optional
+        Any of "correlation_length", "correlation" and "distribution", beside the usual variables.
     algorithm : {"metropolis", "wolff"}, default "metropolis"
         Single flips, or clusters, which are faster near a critical point.
     replicas : int, default 64
@@ -269,6 +300,8 @@ def simulate(
         With a point's own parameters, it fixes the random numbers.
     by_size : dict, optional
         Axes, replicas and lengths for single sizes, as in ``{64: {"replicas": 16}}``.
+    **couplings : axis, optional
+        Those of a unit cell's own classes of bonds, by name. Each is 0 unless given.
 
     Returns
     -------
@@ -283,7 +316,15 @@ def simulate(
     >>> bool(run.converged and abs(run.energy - truth.energy) < 4 * run.energy_err)
     True
     """
-    return _study("simulate", locals())
+    return _study("simulate", _flat(locals()))
+
+
+def _flat(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A function's `locals()` as a study's table."""
+    named = {key: value for key, value in keywords.items() if key != "couplings"}
+    if "kind" in keywords["couplings"]:
+        raise InputError(unknown("keyword", "kind", named))
+    return with_model_table(named | keywords["couplings"])
 
 
 def _study(kind: str, keywords: Mapping[str, Any]) -> xr.Dataset:

@@ -7,7 +7,7 @@ import xarray as xr
 
 from uqsweep.analysis.description import describe
 from uqsweep.analysis.results import Origin, Results
-from uqsweep.analysis.subsets import load, select, trimmed
+from uqsweep.analysis.subsets import load, select, trimmed, without_gaps
 
 
 @overload
@@ -66,5 +66,5 @@ def query(
     data = select(results.study(study), selection)
     single = {data[name].dims for name in selection.picks if selection.is_single(name)}
     dropped = [dim for dim, length in data.sizes.items() if (dim,) in single and length == 1]
-    data = load(trimmed(data), vars)
+    data = without_gaps(load(trimmed(data), vars))
     return data.squeeze([dim for dim in dropped if data.sizes[dim] == 1])

@@ -8,6 +8,7 @@ from typing import Any
 import xarray as xr
 
 from uqsweep.analysis.selection import Selection
+from uqsweep.analysis.studied import further_axes
 from uqsweep.errors import InputError, unknown
 from uqsweep.store.lazy import blanked
 from uqsweep.store.reader import Location, Reader
@@ -66,9 +67,10 @@ def _as_stored(data: xr.Dataset) -> xr.Dataset:
     """With the axes that a Python call drops when they have one value."""
     if "kind" not in data.attrs or "status" not in data:
         raise InputError("this Dataset is no study's result: it needs its `status` and its attributes")
-    for dim in GRID:
+    dims = (*GRID, *further_axes(data))
+    for dim in dims:
         twin = {"beta": "temperature", "temperature": "beta"}.get(dim)
         if dim in data.coords and not data[dim].dims and twin not in data.dims:
             data = data.expand_dims(dim)
-    grid = dict.fromkeys(dim for dim in (*GRID, *data.status.dims) if dim in data.status.dims)
+    grid = dict.fromkeys(dim for dim in (*dims, *data.status.dims) if dim in data.status.dims)
     return blanked(data.transpose(*grid, ...))

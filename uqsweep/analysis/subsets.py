@@ -17,6 +17,7 @@ from uqsweep.store.lazy import Region, blank, is_result, lazy_variable
 
 MAX_BYTES = 2**31
 MARKS = ("status", "selected")  # variables that say which points count, and hold no results
+SIZED_AXES = ("distance", "value")  # inner axes of which each size has its own part
 
 Test = Callable[[Values], Any]  # whether each point passes
 
@@ -110,13 +111,19 @@ def results_in(data: xr.Dataset) -> list[str]:
     return [str(name) for name in data.data_vars if name not in MARKS]
 
 
+def is_of_the_order(name: str) -> bool:
+    """Whether a variable's meaning depends on the point's `order`."""
+    return name.startswith(("order_", "correlation_length"))
+
+
 def with_errors(data: xr.Dataset, asked: str | Sequence[str] | None) -> list[str]:
-    """The variables that were asked for, each with its error, and `converged`. By default all."""
+    """The variables that were asked for, each with its error, `order` and `converged`. By default all."""
     known, names = results_in(data), listed(asked)
     for name in names:
         if name not in data.variables:
             raise InputError(f"{name_of(data)}: {unknown('variable', name, known)}")
-    wanted = [*(each for name in names for each in (name, f"{name}_err")), "converged"] if names else known
+    wanted = [each for name in names for each in (name, f"{name}_err")]
+    wanted = [*wanted, *["order"] * any(map(is_of_the_order, names)), "converged"] if names else known
     return [name for name in dict.fromkeys(wanted) if name in known]
 
 
@@ -140,6 +147,15 @@ def load(data: xr.Dataset, asked: str | Sequence[str] | None = None) -> xr.Datas
         if variable.dtype.kind in "fb":
             passed = selected.any(list({*selected.dims} - {*variable.dims})).set_dims(variable.dims)
             variable.values = np.where(passed.values, variable.values, blank(variable))
+    return data
+
+
+def without_gaps(data: xr.Dataset) -> xr.Dataset:
+    """Loaded values, without the distances and the values of m that belong only to other sizes."""
+    for dim in SIZED_AXES:
+        names = [name for name in results_in(data) if dim in data[name].dims]
+        if names and (kept := data.dropna(dim, how="all", subset=names)).sizes[dim]:
+            data = kept
     return data
 
 

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from uqsweep.analysis.blocks import blocks
 from uqsweep.analysis.selection import listed
-from uqsweep.analysis.subsets import MARKS, meanings, only, with_errors
+from uqsweep.analysis.subsets import MARKS, SIZED_AXES, meanings, only, with_errors
 from uqsweep.store.format import NOT_REQUESTED, has_values
 
 FRAME_VALUES = 2**19  # a few MB of text
@@ -57,7 +58,13 @@ class Table:
             return variable.set_dims({dim: data.sizes[dim] for dim in self.dims}).values
 
         is_row = on_grid(data.get("selected", data.status != NOT_REQUESTED).variable)
-        finished = on_grid(has_values(data.variables["status"]))[is_row]
+        finished = on_grid(has_values(data.variables["status"]))
+        for dim in set(SIZED_AXES).intersection(self.dims):  # a point has no row where its size has no value
+            present = [
+                on_grid(data.variables[name].notnull()) for name in self.variables if dim in data[name].dims
+            ]
+            is_row = is_row & (~finished | np.any(present, axis=0)) if present else is_row
+        finished = finished[is_row]
         columns = {}
         for name in self.columns:
             variable = data[name].variable

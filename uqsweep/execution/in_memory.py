@@ -55,8 +55,8 @@ def compute(definition: Definition) -> "xr.Dataset":
     return xr.Dataset(
         data,
         {
-            name: (dims, values, {"long_name": long})
-            for name, (long, dims, values) in grid.coordinates.items()
+            name: (dims, values, grid.coordinate_attributes(name))
+            for name, (_, dims, values) in grid.coordinates.items()
         },
         {
             "kind": definition.table["kind"],

@@ -68,7 +68,9 @@ class MeanField(Model):
             count, symbol = self.neighbours("J"), "2d" if self.textbook else "d"
             return f"m = tanh β(h + {f'{count:g}' if count > 1 else ''}Jm) ({source}, {symbol} neighbours)"
         share = "the" if self.textbook else "half the"
-        return f"m = tanh β(h + Σ zJm) ({source}; each coupling's z is {share} mean number of neighbours)"
+        return (
+            f"m = tanh β(h + Σ zJm) ({source}, where each coupling's z is {share} mean number of neighbours)"
+        )
 
     def neighbours(self, coupling: str, anisotropy: Any = 1.0) -> Any:
         """The number that multiplies a coupling in the closure. Each neighbour counts with its weight."""

@@ -16,6 +16,7 @@ from uqsweep.store.format import (
     has_values,
 )
 from uqsweep.studies.base import Study, Variable
+from uqsweep.workflow.definition import widened
 from uqsweep.workflow.grid import Box
 
 Rows = Mapping[str, NDArray[Any]]  # by variable: points first, then inner axes
@@ -52,6 +53,14 @@ class Block:
         self.status = np.full(tuple(map(len, box.values())), NOT_REQUESTED, np.int8)
         self.values: dict[str, NDArray[Any]] = {}  # a variable enters when it is first used
         self.has_replaced = False  # whether finished values have given way to others
+
+    def widened(self, defaults: Box) -> "Block":
+        """The same points, with a dimension of length 1 for each further parameter that it lacks."""
+        block = Block(widened(self.box, defaults), self.inner_axes, self.variables)
+        block.status = self.status.reshape(block.status.shape)
+        for name, values in self.values.items():
+            block.values[name] = values.reshape(block.status.shape + values.shape[self.status.ndim :])
+        return block
 
     def array(self, name: str) -> NDArray[Any]:
         if name not in self.values:

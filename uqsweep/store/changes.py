@@ -14,10 +14,11 @@ def refuse_another_study(name: str, old: Grid, definition: Definition) -> None:
     for section in definition.sections:
         if type(section.study) is not type(old.study):
             raise refusal(name, "its kind or method changed")
-        if list(section.axes) != list(old.axes):
-            raise refusal(
-                name, f"its dimensions changed from ({', '.join(old.axes)}) to ({', '.join(section.axes)})"
-            )
+        was, now = (
+            [dim for dim in each.axes if dim not in each.further] for each in (old.sections[-1], section)
+        )
+        if was != now:
+            raise refusal(name, f"its dimensions changed from ({', '.join(was)}) to ({', '.join(now)})")
         before, ignore = old.study, ("pair", *section.study.run_settings)
         if section.pair in old.by_pair:
             before, ignore = old.by_pair[section.pair], ignore[1:]
@@ -54,6 +55,10 @@ def _identity(study: Study) -> dict[str, Any]:
 
 
 def _difference(key: str, old: Any, new: Any) -> str:
+    if key == "model":  # a bare name stands for a table
+        old, new = ({"model": each} if isinstance(each, str) else each for each in (old, new))
+        if old["model"] != new["model"]:
+            return f"model changed from {old['model']!r} to {new['model']!r}"
     if isinstance(old, dict) and isinstance(new, dict):
         inner = next(inner for inner in old | new if old.get(inner) != new.get(inner))
         return _difference(f"{key}.{inner}", old.get(inner), new.get(inner))

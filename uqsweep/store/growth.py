@@ -1,7 +1,7 @@
 """Bringing a stored study to a new definition, with every finished value that it has."""
 
 import json
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -82,6 +82,12 @@ class Growth:
                 self.lease.write(layout.coordinate_file(key))
         return None
 
+    @cached_property
+    def _old_grid(self) -> Grid:
+        """On the new dimensions. Its points have the default of each parameter that was not yet named."""
+        assert self.old
+        return Grid(self.old.grid.history, self.layout.grid.defaults)
+
     def _recovered_history(self, name: str, last: dict[str, Any]) -> str:
         """Appending to a study of format 1 leaves only its last table. That is taken for the whole grid."""
         dims = set(Array.stored(f"{name}/status", self.store.nodes).dims) - {"pair"}
@@ -113,10 +119,12 @@ class Growth:
         grid, block = self.layout.grid, chunk.blank()
         owners = grid.owners(chunk.box)
         block.status[owners >= grid.first_requested] = PENDING
-        if not self.old or not (met := overlap(chunk.box, self.old.grid.axes)):
+        if not self.old or not (met := overlap(chunk.box, self._old_grid.axes)):
             return block
-        for index in sorted(self.old_indices.intersection(self.old.status.indices(met[1]))):
+        region = tuple(part for dim, part in zip(grid.axes, met[1], strict=True) if dim in self.old.grid.axes)
+        for index in sorted(self.old_indices.intersection(self.old.status.indices(region))):
             source, was_damaged = self._old_block(index)
+            source = source.widened(grid.defaults)
             places, parts = overlap(chunk.box, source.box)  # type: ignore[misc]
             targets = np.full(source.status.shape, -1)  # flat indices in the new block
             targets[parts] = np.arange(block.status.size).reshape(block.status.shape)[places]
@@ -126,7 +134,7 @@ class Growth:
                 at = targets.flat[rows]
                 values = {name: each for name, each in source.rows(rows).items() if name in source.values}
                 block.put(at, values, source.inner_axes)
-                block.status.flat[at] = self._status_after_edit(self.old.grid, source, rows, owners.flat[at])
+                block.status.flat[at] = self._status_after_edit(self._old_grid, source, rows, owners.flat[at])
         self._apply_release(self.old, block, owners)
         return block
 

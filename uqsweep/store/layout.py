@@ -108,7 +108,7 @@ class StudyLayout:
         attributes = {
             key: attributes_of(each) for key, each in {"status": STATUS, **self.grid.variables}.items()
         }
-        attributes |= {key: {"long_name": each.long_name} for key, each in self.grid.coordinates.items()}
+        attributes |= {key: self.grid.coordinate_attributes(key) for key in self.grid.coordinates}
         counts = -(-np.array(self.grid.shape) // self.status.chunks)
         numbers = np.ravel_multi_index(tuple(np.transpose(self.indices)), counts)
         own = {

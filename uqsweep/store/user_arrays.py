@@ -36,8 +36,12 @@ def carry_over(new: StudyLayout, old: StudyLayout | None, store: Store) -> dict[
             raise InputError(
                 f"it now has a variable of the same name as your {path}; rename yours", f"studies.{name}"
             )
-        has_grown = grown.keys() & set(before[path].get("dimension_names") or ())
-        nodes[path] = _regridded(path, grown, new, store) if has_grown else before[path]
+        own_dims = set(before[path].get("dimension_names") or ())
+        # An array with a value for each point gains the new dimensions, and lies at their defaults.
+        on_grid = old and own_dims >= old.grid.axes.keys()
+        gained = {dim: at for dim, at in new.grid.defaults.items() if on_grid and dim not in own_dims}
+        changed = gained or grown.keys() & own_dims
+        nodes[path] = _regridded(path, grown, gained, new, store) if changed else before[path]
 
     attributes = store.nodes.get(name, {}).get("attributes", {})
     labels = f"{new.attributes['coordinates']} {attributes.get('coordinates', '')}".split()
@@ -50,14 +54,23 @@ def _is_result(node: Node, dims: set[str]) -> bool:
     return has_dotted_keys(node) or not dims.isdisjoint(node.get("dimension_names") or ())
 
 
-def _regridded(path: str, grown: Box, new: StudyLayout, store: Store) -> Node:
-    """Write an array on the new axes, missing at their new values. `grown` has the old ones."""
+def _regridded(path: str, grown: Box, gained: Box, new: StudyLayout, store: Store) -> Node:
+    """Write an array on the new axes, missing at their new values. `grown` and `gained` have the old ones."""
     source, attributes = Array.stored(path, store.nodes), store.nodes[path]["attributes"]
     dims, all_axes = source.dims, new.grid.axes | new.grid.inner_axes
     old_axes = [grown.get(dim, np.arange(n)) for dim, n in zip(dims, source.node["shape"], strict=True)]
     if list(map(len, old_axes)) != source.node["shape"]:  # a subgroup may use the same names for its own axes
         return store.nodes[path]
-    new_axes = [all_axes[dim] if dim in grown else axis for dim, axis in zip(dims, old_axes, strict=True)]
+    old_chunks = list(source.chunks)
+    for dim in gained:  # each follows the dimension that it follows in the grid
+        place = dims.index(new.status.dims[new.status.dims.index(dim) - 1]) + 1
+        dims = (*dims[:place], dim, *dims[place:])
+        old_axes.insert(place, gained[dim])
+        old_chunks.insert(place, 1)
+    added = tuple(map(dims.index, gained))
+    new_axes = [
+        all_axes[dim] if dim in {*grown, *gained} else axis for dim, axis in zip(dims, old_axes, strict=True)
+    ]
 
     dtype: Any = source.dtype
     is_axis = dims == (path.rpartition("/")[2],)  # a subgroup's copy of one
@@ -73,7 +86,7 @@ def _regridded(path: str, grown: Box, new: StudyLayout, store: Store) -> Node:
         store.nodes,
         dimension_names=dims,
         shape=tuple(map(len, new_axes)),
-        chunks=tuple(sides.get(dim, side) for dim, side in zip(dims, source.chunks, strict=True)),
+        chunks=tuple(sides.get(dim, side) for dim, side in zip(dims, old_chunks, strict=True)),
         dtype=dtype,
         fill_value=fill,
         compressed=True,
@@ -83,7 +96,8 @@ def _regridded(path: str, grown: Box, new: StudyLayout, store: Store) -> Node:
         values = np.full(tuple(map(len, box.values())), box["0"] if is_axis else fill, dtype)
         if met := overlap(box, dict(zip(box, old_axes, strict=True))):
             try:
-                values[met[0]] = source.read(store.lease.read, met[1], whole=False)
+                parts = tuple(part for axis, part in enumerate(met[1]) if axis not in added)
+                values[met[0]] = np.expand_dims(source.read(store.lease.read, parts, whole=False), added)
             except Damaged as damage:
                 raise InputError(
                     f"{store.path}: your variable's {damage} is damaged; restore or remove it"

@@ -155,6 +155,8 @@ class Side(ModelTable):
         found = {key: Coordinate(f"{key} of the {role}", dims, each) for key, each in texts.items()}
         for name, values in self.parameters(axes).items():
             long_name = f"{name} of the {role}"
+            if dims and name not in PARAMETERS:  # the other pairs may lack it
+                continue
             if name not in axes:
                 found[name] = Coordinate(long_name, dims, values[0])
             elif name in (*PARAMETERS, *self.changes):

@@ -10,6 +10,7 @@ from pydantic import field_validator, model_validator
 from uqsweep.errors import InputError
 from uqsweep.models.cells import BUILT_IN, SHELLS, Link, UnitCell
 from uqsweep.models.lattice import COMPLETE, GRAPH
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies.settings import Settings
 
 # Within these, the second and third neighbours are found in about a second at the most.
@@ -57,6 +58,8 @@ class CellTable(Settings):
         for name, bonds in classes.items():
             if not (name.isascii() and name.isidentifier()) or name.startswith("_") or len(name) > 40:
                 raise InputError(f"{name!r} can't name a coupling: use up to 40 letters, digits and _")
+            if name in FURTHER_PARAMETERS and name not in SHELLS:
+                raise InputError(f"{name!r} is another parameter's name; rename this class")
             if not (_is_list(bonds) and bonds):
                 raise InputError("expected a list of bonds, such as [[0, 0, [1]]]", name)
             for bond in bonds:

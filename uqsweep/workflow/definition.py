@@ -1,28 +1,39 @@
 """One study's table, resolved into sections: boxes of points that share all their settings."""
 
+import keyword
 import math
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.errors import InputError, suggestion, unknown
+from uqsweep.models.hamiltonian import SITE_FIELDS
+from uqsweep.models.observables import OBSERVABLES, OF_THE_ORDER
 from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies import KINDS, study_class
 from uqsweep.studies.axes import NO_ORDER, least_length, parse_axis, parse_sizes, turns_back
 from uqsweep.studies.base import Axes, RecordStudy, Study
-from uqsweep.studies.model_table import LATTICE_KEYS
-from uqsweep.studies.sides import check_range
+from uqsweep.studies.sides import Side, check_range
+from uqsweep.studies.unit_cells import CellTable
 from uqsweep.workflow.documents import as_table, at
-from uqsweep.workflow.model_tables import models_in
+from uqsweep.workflow.model_tables import SITE_KEYS, models_in
 
 THERMAL = ("beta", "temperature")
 GRID_AXES = (*THERMAL, "h", "J", "size")
 LABELS = ("pair", "size")  # the dimensions along which each value has a Study object of its own
+# Names that a class of bonds can't have, beside the keys and variables of its study.
+RESERVED = (
+    *Side.model_fields,
+    *OBSERVABLES,
+    *OF_THE_ORDER,
+    *keyword.kwlist,
+    *("fields", SITE_FIELDS, "pair", "budget", "status", "selected", "abscissa", "distance", "value", "self"),
+)
 MAX_POINTS = 10**10
 MAX_SIMULATED_POINTS = 10**6
 MAX_SECTIONS = 10**4
@@ -43,6 +54,11 @@ class Section:
         return self.axes["pair"][0] if "pair" in self.axes else ""
 
     @property
+    def further(self) -> list[str]:
+        """The dimensions after J: the further parameters that it names, sorted."""
+        return list(self.axes)[list(self.axes).index("J") + 1 :]
+
+    @property
     def study_axes(self) -> Axes:
         return {name: np.sort(values) for name, values in as_study_sees(self.axes).items()}
 
@@ -57,11 +73,22 @@ class Definition:
     def n_points(self) -> int:
         return sum(section.n_points for section in self.sections)
 
+    def widened(self, defaults: Axes) -> "Definition":
+        """With these further parameters as dimensions. One that it does not name has its default."""
+        sections = [Section(each.study, widened(each.axes, defaults)) for each in self.sections]
+        return replace(self, sections=sections)
+
     def check(self) -> None:
         """Refuse what can't be computed. This may import a user's model."""
         for section in self.sections:
             with _about_pair(section.pair):
                 section.study.check(section.study_axes)
+
+
+def widened(axes: Mapping[str, NDArray[Any]], defaults: Axes) -> dict[str, NDArray[Any]]:
+    """`defaults` has every further parameter that `axes` has, and perhaps more."""
+    main = {dim: values for dim, values in axes.items() if dim not in defaults}
+    return main | {dim: axes.get(dim, default) for dim, default in defaults.items()}
 
 
 def as_study_sees(coordinates: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
@@ -82,6 +109,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
 
     models = models_in({key: value for key, value in table.items() if key in known_keys(cls)})
     further = sorted({name for model in models for name in model.further_parameters})
+    _check_class_names(further, [*known_keys(cls), *RESERVED])
     lacking = [name for name in inherited if name not in (*GRID_AXES, *further, *typed)]
     if "size" in inherited and "size" not in typed and any(model.graph for model in models):
         lacking.append("size")
@@ -120,6 +148,9 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
         if name is not None:
             table["pairs"] = {**table["pairs"], name: resolved["pair"]}
 
+    if any(isinstance(model.lattice, CellTable) for model in models):
+        _check_class_names(further, [*study.variables(), *study.coordinates(sections[-1].study_axes)])
+
     parts = [table, *table.get("by_size", {}).values()]
     turning = [axis for axis in axes if any(turns_back(part.get(axis, 0)) for part in parts)]
     remarks = tuple(f"{axis} goes up and down, but is stored sorted: {NO_ORDER}" for axis in turning)
@@ -144,11 +175,21 @@ def _check_keys(table: Mapping[str, Any], cls: type[Study], further: Sequence[st
                 raise InputError(f'needs method = "{method}"', key)
         if key in FURTHER_PARAMETERS:
             raise InputError("this model lacks it; only a model on a lattice has that parameter", key)
-        if key in (*LATTICE_KEYS, "graph", "fields"):
+        if key in SITE_KEYS:
             raise InputError(
                 f'belongs in the model\'s table, as in model = {{ model = "ising", {key} = ... }}', key
             )
         raise InputError(unknown("key", key, known))
+
+
+def _check_class_names(further: Sequence[str], taken: Sequence[str]) -> None:
+    """A unit cell's class becomes a key and a directory, on file systems that may ignore letter case."""
+    for name in further:
+        others = [*taken, *(other for other in {*further, *FURTHER_PARAMETERS} if other != name)]
+        if clash := next((other for other in others if other.casefold() == name.casefold()), None):
+            raise InputError(
+                f"the lattice's class of bonds {name!r} clashes with the name {clash!r}; rename it"
+            )
 
 
 def _check_count(points: int, limit: int) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -27,9 +27,12 @@ LONG_NAMES = {
 
 
 class Grid:
-    def __init__(self, history: Sequence[Definition]) -> None:
-        self.history = history
-        self.sections = [section for definition in history for section in definition.sections]
+    def __init__(self, history: Sequence[Definition], further: Iterable[str] = ()) -> None:
+        """Each further parameter that some definition names is a dimension, and so is each in `further`."""
+        named = {*further, *(name for definition in history for name in definition.sections[0].further)}
+        self.defaults = {name: np.array([further_parameter(name).default]) for name in sorted(named)}
+        self.history = [definition.widened(self.defaults) for definition in history]
+        self.sections = [section for definition in self.history for section in definition.sections]
         self.first_requested = len(self.sections) - len(history[-1].sections)
         self.study = self.sections[-1].study
         self.axes = {dim: _union([s.axes[dim] for s in self.sections]) for dim in self.sections[-1].axes}
@@ -78,8 +81,8 @@ class Grid:
     @cached_property
     def coordinates(self) -> dict[str, Coordinate]:
         """The axes and every label beside them, over the whole grid."""
-        long_names = {dim: further_parameter(dim).long_name for dim in self.axes}
-        long_names |= {**LONG_NAMES, **self.study.own_axes}
+        long_names = {**LONG_NAMES, **self.study.own_axes}
+        long_names |= {dim: further_parameter(dim).long_name for dim in self.defaults}
         long_names |= {
             dim: axis.long_name for s in self.sections for dim, axis in s.study.inner_axes().items()
         }
@@ -102,6 +105,10 @@ class Grid:
             stacked = [np.broadcast_to(values[place], shape[len(place) :]) for place in sorted(values)]
             found[name] = found[name]._replace(values=np.reshape(stacked, shape))
         return found
+
+    def coordinate_attributes(self, name: str) -> dict[str, Any]:
+        default = {"default": self.defaults[name].item()} if name in self.defaults else {}
+        return {"long_name": self.coordinates[name].long_name, **default}
 
     def _study_at(self, place: Mapping[str, int]) -> Study:
         study = self.by_pair[self.axes["pair"][place["pair"]]] if "pair" in place else self.study

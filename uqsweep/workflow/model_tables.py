@@ -5,10 +5,12 @@ from typing import Any
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.cells import BUILT_IN
+from uqsweep.studies.model_table import LATTICE_KEYS
 from uqsweep.studies.sides import Side
 from uqsweep.workflow.documents import at
 
 ROLES = ("baseline", "alternative")
+SITE_KEYS = (*LATTICE_KEYS, "graph", "fields")  # those that say what a model's sites and bonds are
 
 
 def map_models(study: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
@@ -28,6 +30,17 @@ def map_models(study: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[s
     if isinstance(pairs := study.get("pairs"), Mapping):
         result["pairs"] = {name: changed(pair, ROLES, "pairs", name) for name, pair in pairs.items()}
     return result
+
+
+def with_model_table(keywords: Mapping[str, Any]) -> dict[str, Any]:
+    """A Python call's keywords, with those that describe the model, such as `lattice`, in its table."""
+    rest = {key: value for key, value in keywords.items() if key not in SITE_KEYS}
+    if not (given := {key: keywords[key] for key in SITE_KEYS if keywords.get(key) is not None}):
+        return rest
+    table = rest["model"] if isinstance(rest["model"], Mapping) else {"model": rest["model"]}
+    for key in sorted(given.keys() & table.keys()):
+        raise InputError("is given twice: as a keyword, and in the model's table", key)
+    return rest | {"model": {**table, **given}}
 
 
 def models_in(study: Mapping[str, Any]) -> list[Side]:
