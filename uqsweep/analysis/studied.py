@@ -7,6 +7,7 @@ import xarray as xr
 
 from uqsweep.studies.base import Study
 from uqsweep.workflow.definition import define
+from uqsweep.workflow.model_tables import models_in
 
 
 def study_of(data: xr.Dataset) -> Study:
@@ -17,6 +18,12 @@ def study_of(data: xr.Dataset) -> Study:
 @lru_cache(maxsize=8)
 def _last_study(definitions: str) -> Study:
     return define(json.loads(definitions)[-1], {}, 0).sections[-1].study
+
+
+def further_parameters(data: xr.Dataset) -> dict[str, float]:
+    """Those that the study's models have, named or not, with their defaults."""
+    table = json.loads(data.attrs["definitions"])[-1]
+    return {name: each for model in models_in(table) for name, each in model.further_parameters.items()}
 
 
 def further_axes(data: xr.Dataset) -> list[str]:

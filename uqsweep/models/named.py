@@ -11,6 +11,7 @@ from uqsweep.models.mean_field import effective_field, is_critical
 from uqsweep.models.parameters import ANISOTROPY
 
 ISING, MEAN_FIELD, BRAGG_WILLIAMS = FAMILIES = "ising", "mean_field", "bragg_williams"
+FAMILY_TITLES = {ISING: "Ising", MEAN_FIELD: "mean field", BRAGG_WILLIAMS: "Bragg–Williams"}
 SUFFIXES = {"chain": "1d", "square": "2d", "cubic": "3d"}  # ising on the square lattice is ising_2d
 
 
@@ -18,8 +19,9 @@ def name_on(family: str, lattice_name: str | None) -> str:
     return f"{family}_{SUFFIXES[lattice_name]}" if lattice_name in SUFFIXES else family
 
 
-def _title(family_title: str, lattice: Lattice) -> str:
-    return f"{lattice.dimension}-d {family_title}" if lattice.name in SUFFIXES else family_title
+def _name_and_title(family: str, lattice: Lattice) -> tuple[str, str]:
+    dimension = f"{lattice.dimension}-d " if lattice.name in SUFFIXES else ""
+    return name_on(family, lattice.name), dimension + FAMILY_TITLES[family]
 
 
 class Ising(Model):
@@ -28,7 +30,7 @@ class Ising(Model):
     statistics = (MAGNETIZATION, BOND)
 
     def __init__(self, lattice: Lattice) -> None:
-        self.name, self.title = name_on(ISING, lattice.name), _title("Ising", lattice)
+        self.name, self.title = _name_and_title(ISING, lattice)
         self.infinite_lattice = lattice if lattice.graph else lattice._replace(size=None)
 
     def couplings(self, beta: Floats, h: Floats, J: Floats, phase: int = 1, **further: Floats) -> Couplings:
@@ -55,8 +57,7 @@ class MeanField(Model):
     linear = False
 
     def __init__(self, lattice: Lattice, *, textbook: bool) -> None:
-        self.name = name_on(BRAGG_WILLIAMS if textbook else MEAN_FIELD, lattice.name)
-        self.title = _title("Bragg–Williams" if textbook else "mean field", lattice)
+        self.name, self.title = _name_and_title(BRAGG_WILLIAMS if textbook else MEAN_FIELD, lattice)
         self.infinite_lattice, self.own_lattice = lattice._replace(size=None), lattice
         self.textbook = textbook
         self.closure = self.closure_with(())

@@ -17,7 +17,7 @@ from uqsweep.analysis.subsets import select, trimmed, with_errors
 from uqsweep.errors import InputError
 from uqsweep.plots import bands, dynamics, matching, observables, style
 from uqsweep.plots.charts import Chart, file_name, save
-from uqsweep.plots.slicing import PARAMETER_AXES, horizontal, scans
+from uqsweep.plots.slicing import horizontal, parameter_axes, scans
 from uqsweep.store.files import Unreadable
 from uqsweep.store.lazy import is_result
 
@@ -55,7 +55,7 @@ def plot(
     *words, where, **picks
         A selection, as in `query`.
     x : str, optional
-        The horizontal axis: "beta", "temperature", "h", "J", "size", "n_spins" or "budget".
+        The horizontal axis: "beta", "temperature", another parameter, "size", "n_spins" or "budget".
     vars : str or list of str, optional
         These variables, in place of the default figures.
     overlay : str or list of str
@@ -139,7 +139,7 @@ def _of_study(
             raise InputError(f"{study}: {name} does not hold numbers over the study's axes")
 
     # The parameters of an overlay follow from those of the panel.
-    own = selection.without({*PARAMETER_AXES, "status"})
+    own = selection.without({*parameter_axes(data), "status"})
     overlays = [select(other, own.without(own.names.difference(other.variables))) for other in overlays]
     overlays = [_drawable(trimmed(other)) for other in overlays]
     for other in overlays:

@@ -46,7 +46,7 @@ def _means(overlay: Dataset, panel: Dataset, x: str) -> Iterator[Overlaid]:
             f"{name_of(overlay)} has no {name} to draw in the band of {name_of(panel)}", "overlay"
         )
     sides = [role for role in ("alternative", "baseline") if f"{role}_model" in panel]
-    same = [role for role in sides if value(line, f"{role}_model") == model]
+    same = [role for role in sides if labels.model(line, role) == labels.model(overlay)]
     for role in same or sides[:1]:
         if (match := matching.within_panel(overlay, line, x, role)) is not None:
             break
@@ -61,9 +61,9 @@ def _means(overlay: Dataset, panel: Dataset, x: str) -> Iterator[Overlaid]:
     phases, of_band = ["+"], sorted({*panel[f"{role}_phase"].values.flat})
     if can_order and name == "magnetization" and "size" not in panel.dims:
         has_field = labels.parameter(match, "h") != 0
-        if "size" in match.dims and not has_field.any():
+        if labels.is_finite(match) and not has_field.any():
             name, phases = "abs_magnetization", of_band
-        elif "size" not in match.dims and value(match, "phase") not in of_band:
+        elif not labels.is_finite(match) and value(match, "phase") not in of_band:
             match = match.isel(h=has_field)
     if not match.status.size:
         return

@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 from numpy.typing import NDArray
-from xarray import DataArray, Dataset
+from xarray import DataArray, Dataset, broadcast
 
-from uqsweep.analysis.subsets import load, results_in
+from uqsweep.analysis.subsets import load, results_in, without_gaps
 from uqsweep.plots import labels, style
 from uqsweep.plots.slicing import along, evenly
 from uqsweep.store.format import NOT_REQUESTED, has_values
@@ -30,6 +30,10 @@ def read_points(data: Dataset, axes: Sequence[str], names: Sequence[str], most: 
     }
     points = load(data.isel({dim: evenly(at, most) for dim, at in finite.items()}), names)
     points = points.squeeze([dim for dim, length in points.sizes.items() if length == 1 and dim not in dims])
+    if any(
+        dim not in points.status.dims for dim in dims
+    ):  # an inner axis, along which the flags are the same
+        points = broadcast(without_gaps(points))[0]
     requested, finished = points.status != NOT_REQUESTED, has_values(points.status)
     points.attrs["unfinished"] = bool((requested & ~finished).any())
     for name in results_in(points):

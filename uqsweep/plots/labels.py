@@ -7,9 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from xarray import Dataset
 
+from uqsweep.analysis.studied import further_axes
 from uqsweep.models import MODELS
+from uqsweep.models.lattice import GRAPH, PERIODIC
+from uqsweep.models.named import FAMILY_TITLES
+from uqsweep.models.parameters import further_parameter
 from uqsweep.plots import style
 from uqsweep.plots.slicing import along, value
+from uqsweep.studies.model_table import LATTICE_KEYS
 
 PARAMETERS = ("beta", "h", "J")
 ROLES = ("model", "alternative", "baseline")
@@ -17,6 +22,8 @@ TITLE_WIDTH = 58  # characters that fit above a panel
 
 
 def axis(data: Dataset, name: str) -> str:
+    if name in further_axes(data) and name not in style.AXIS_NAMES:
+        return f"{further_parameter(name).long_name} ${style.symbol(name)}$"
     return style.axis_label(_counted(data, name))
 
 
@@ -32,8 +39,21 @@ def setting(data: Dataset, name: str) -> str:
 
 
 def model(data: Dataset, role: str = "model") -> str:
+    """With its lattice and boundary. Those of 2-d Ising and its like go unsaid if they are the usual ones."""
     name = value(data, role if role == "model" else f"{role}_model", "")
-    return MODELS[name].title if name in MODELS else style.literal(name)
+    words = [MODELS[name].title if name in MODELS else FAMILY_TITLES.get(name, style.literal(name))]
+    lattice, boundary, aspect = (value(data, key, "") if role == "model" else "" for key in LATTICE_KEYS)
+    if lattice == GRAPH:
+        return f"{words[0]} on a graph of {value(data, 'n_spins'):,} spins"
+    if lattice:
+        words.append(f"{style.literal(lattice)} lattice")
+    if boundary or (lattice and is_finite(data)):
+        words.append(f"{boundary.replace(', ', '/') or PERIODIC} boundary")
+    return ", ".join([*words, *filter(None, [aspect.replace("L", "$L$")])])
+
+
+def is_finite(data: Dataset) -> bool:
+    return "n_spins" in data.coords
 
 
 def models(data: Dataset) -> str:
@@ -45,7 +65,7 @@ def models(data: Dataset) -> str:
 def phases(data: Dataset) -> str:
     """Such as phase −. A finite system has none."""
     found = {phase for key in data.coords if str(key).endswith("phase") for phase in data[key].values.flat}
-    if "size" in data.coords or not found:
+    if is_finite(data) or not found:
         return ""
     return "phases $+$ and $-$" if len(found) > 1 else f"phase ${found.pop()}$"
 
@@ -55,23 +75,31 @@ def other_phase(overlay: Dataset, panel: Dataset) -> list[str]:
     return [phases(overlay)] if phases(overlay) not in ("", phases(panel) or "phase $+$") else []
 
 
+def parameters(*studies: Dataset) -> list[str]:
+    """β, h, J, and each further parameter that one of the studies or its model names."""
+    own = (str(key).partition("model_") for data in studies for key in data.coords)
+    further = {name for before, _, name in own if not before}.union(*map(further_axes, studies))
+    return [*PARAMETERS, *sorted(further.difference(PARAMETERS))]
+
+
 def parameter(data: Dataset, name: str, role: str = "model") -> NDArray[np.float64]:
-    """A model's own β, h or J, which is the grid's unless the study changes it."""
-    return data.variables.get(f"{role}_{name}", data.variables[name]).values
+    """A model's own value of a parameter: the grid's unless the study changes it, or else the default."""
+    found = data.variables.get(f"{role}_{name}", data.variables.get(name))
+    return np.array(further_parameter(name).default) if found is None else found.values
 
 
 def _changed(data: Dataset) -> list[str]:
     """The parameters in which one of the models differs from the grid."""
-    own = {name: [parameter(data, name, role) for role in ROLES] for name in PARAMETERS}
-    return [name for name in PARAMETERS if any((each != data[name].values).any() for each in own[name])]
+    own = {name: [parameter(data, name, role) for role in ROLES] for name in parameters(data)}
+    return [name for name in own if any((each != parameter(data, name, "")).any() for each in own[name])]
 
 
 def own_parameters(data: Dataset, role: str) -> list[str]:
     """A model's parameters, as numbers or as formulas of the axis. Where one is the axis, it goes unsaid."""
     found = []
     for name in _changed(data):
-        symbol = style.SYMBOLS[name]
-        own, grid = parameter(data, name, role).ravel(), data[name].values.ravel()
+        symbol = style.symbol(name)
+        own, grid = parameter(data, name, role).ravel(), parameter(data, name, "").ravel()
         if np.ptp(own) == 0:
             found.append(style.equation(name, own[0]))
         elif not np.isclose(scale := (own[-1] - own[0]) / (grid[-1] - grid[0]), 1, rtol=1e-9, atol=0):
@@ -94,10 +122,25 @@ def title(data: Dataset, unsaid: Collection[str], first: Sequence[str], drawn: S
     fixed = [setting(data, str(dim)) for dim in dims if data.sizes[dim] == 1 and dim not in hidden]
     lines = [",  ".join([*first, *fixed])]
     if style.length(lines[0]) > TITLE_WIDTH:
-        lines = [",  ".join(first), ",  ".join(fixed)]
+        lines = [*_wrapped(first), *_wrapped(fixed)]
     keys = ("closure", "baseline_closure", "alternative_closure")
     closures = dict.fromkeys(value(each, key, "none") for each in drawn for key in keys)
     return "\n".join(filter(None, [*lines, *(_closure(text) for text in closures if text != "none")]))
+
+
+def with_words(title: str, words: Sequence[str]) -> str:
+    first, *rest = title.split("\n")
+    return "\n".join([*_wrapped([first, *words]), *rest])
+
+
+def _wrapped(words: Sequence[str]) -> list[str]:
+    lines: list[str] = []
+    for word in words:
+        if lines and style.length(longer := f"{lines[-1]},  {word}") <= TITLE_WIDTH:
+            lines[-1] = longer
+        else:
+            lines.append(word)
+    return lines
 
 
 def _closure(text: str) -> str:

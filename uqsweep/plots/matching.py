@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 from xarray import Dataset
 
 from uqsweep.analysis.results import name_of
+from uqsweep.analysis.studied import further_parameters
 from uqsweep.errors import InputError
 from uqsweep.plots.curves import read_curve
-from uqsweep.plots.labels import PARAMETERS, ROLES, parameter
+from uqsweep.plots.labels import PARAMETERS, ROLES, parameter, parameters
 from uqsweep.plots.slicing import along, each
 
 TOLERANCE = 1e-9  # β from a temperature, or a scaled parameter, is rounded
@@ -23,10 +24,11 @@ def shared(host: Dataset, overlays: Sequence[Dataset], x: str) -> Dataset:
             raise InputError(
                 f"{name_of(overlay)} has no {x} to be drawn against; choose another --x", "overlay"
             )
-    for name in (*PARAMETERS, "size") if "pair" in host.dims else PARAMETERS:
+    for name in (*parameters(host), "size") if "pair" in host.dims else parameters(host):
         if (
             overlays
-            and all(name in data for data in (host, *overlays))
+            and name in host
+            and all(_has(data, name) for data in overlays)
             and along(host, name) != along(host, x)
         ):
             theirs = np.concatenate([_of_every_role(overlay, name).ravel() for overlay in overlays])
@@ -40,9 +42,15 @@ def shared(host: Dataset, overlays: Sequence[Dataset], x: str) -> Dataset:
 
 def within_panel(overlay: Dataset, panel: Dataset, x: str, role: str = "model") -> Dataset | None:
     """The overlay at the parameters of a panel's model, within the range of its horizontal axis."""
-    for name in PARAMETERS:
+    for name in parameters(overlay, panel):
+        if not _has(overlay, name):  # such as Curie-Weiss, which serves at every J2
+            continue
         theirs, ours = parameter(overlay, name), parameter(panel, name, role)
-        if along(panel, name) != along(panel, x):
+        if name not in overlay.dims and name not in PARAMETERS:
+            if not _near(theirs, ours):
+                return None
+            continue
+        if name not in panel or along(panel, name) != along(panel, x):
             found = _near(theirs, ours)
             found &= found.cumsum() == 1
         elif ours.size > 1 and np.ptp(ours) == 0:  # the model does not follow the axis
@@ -67,7 +75,7 @@ def over_range(band: Dataset, data: Dataset, x: str) -> Dataset:
 def placed(overlay: Dataset, panel: Dataset, x: str, names: Sequence[str], role: str = "model") -> Dataset:
     """An overlay's curve. If the panel's model has 1.6 β, its point at 1.6 β is drawn at β."""
     curve, name = read_curve(overlay, x, names), "beta" if x == "temperature" else x
-    if name not in PARAMETERS:
+    if name not in parameters(panel):
         return curve
     ours, grid = parameter(panel, name, role).ravel(), panel[name].values
     if f"model_{name}" not in curve.coords and (ours == grid).all():
@@ -83,10 +91,15 @@ def by_size(overlay: Dataset, x: str) -> list[Dataset]:
     return [overlay] if along(overlay, x) == "size" else each(overlay, "size")
 
 
+def _has(data: Dataset, name: str) -> bool:
+    """Whether a study's model has a parameter, if only at its default."""
+    return name in data or name in further_parameters(data)
+
+
 def _of_every_role(data: Dataset, name: str) -> NDArray[Any]:
     """A parameter along its dimension, with a row for the grid and for each model of each pair."""
-    forms = [data[name].values, *(parameter(data, name, role) for role in ROLES)]
-    return np.concatenate([values.reshape(-1, data.sizes[along(data, name)]) for values in forms])
+    length = data.sizes[along(data, name)] if name in data else 1
+    return np.concatenate([parameter(data, name, role).reshape(-1, length) for role in ("", *ROLES)])
 
 
 def _between(values: NDArray[Any], ends: NDArray[Any]) -> NDArray[np.bool_]:

@@ -12,13 +12,17 @@ from xarray import Dataset
 
 from uqsweep.analysis.blocks import points_in, requested_boxes
 from uqsweep.analysis.results import name_of
+from uqsweep.analysis.studied import further_axes
 from uqsweep.errors import InputError, unknown
 
-PARAMETER_AXES = ("beta", "temperature", "h", "J")
-AXES = (*PARAMETER_AXES, "budget", "size", "n_spins")  # in order of preference
+OTHER_AXES = ("budget", "size", "n_spins")  # in order of preference, after the parameters
 FEWEST_MAP_VALUES = 8  # along each side
 MOST_FIGURES = 12  # of one sort, before slices are left out
 SPARSE = 0.1  # below this share of requested points, a map is mostly grey
+
+
+def parameter_axes(data: Dataset) -> list[str]:
+    return ["beta", "temperature", "h", "J", *further_axes(data)]
 
 
 def along(data: Dataset, x: str) -> str:
@@ -34,7 +38,9 @@ def value(data: Dataset, name: str, default: Any = None) -> Any:
 
 def horizontal(data: Dataset, x: str | None) -> str:
     """The coordinate asked for; else β or T if it is long enough for a map; else the longest axis."""
-    usable = [name for name in AXES if name in data.coords and data[name].dims]
+    usable = [
+        name for name in (*parameter_axes(data), *OTHER_AXES) if name in data.coords and data[name].dims
+    ]
     if x is not None and x not in usable:
         raise InputError(f"{name_of(data)}: {unknown('axis', x, usable)}", "x")
     thermal = "beta" if "beta" in data.dims else "temperature"
@@ -44,7 +50,7 @@ def horizontal(data: Dataset, x: str | None) -> str:
 
 def vertical(data: Dataset, x: str) -> str | None:
     """The second axis of a map, if there is one."""
-    long = [dim for dim in (*PARAMETER_AXES, "budget") if data.sizes.get(dim, 0) >= FEWEST_MAP_VALUES]
+    long = [dim for dim in (*parameter_axes(data), "budget") if data.sizes.get(dim, 0) >= FEWEST_MAP_VALUES]
     if along(data, x) not in long:
         return None
     return max((dim for dim in long if dim != along(data, x)), key=data.sizes.__getitem__, default=None)
@@ -84,7 +90,7 @@ def slices(data: Dataset, *kept: str | None) -> Iterator[tuple[list[str], Datase
 
 def scans(data: Dataset) -> Iterator[tuple[list[str], Dataset]]:
     """The whole study or, if it consists of scans that leave its grid nearly empty, each of them."""
-    dims = [dim for dim in PARAMETER_AXES if dim in data.dims]
+    dims = [dim for dim in parameter_axes(data) if dim in data.dims]
     boxes: list[Any] = []
     for box in sorted(requested_boxes(data, dims), key=points_in, reverse=True):
         if not any(all(np.isin(box[dim], larger[dim]).all() for dim in dims) for larger in boxes):

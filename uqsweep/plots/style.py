@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.rcsetup import cycler
 from matplotlib.transforms import offset_copy
 
-from uqsweep.models.observables import OBSERVABLES
+from uqsweep.models.observables import OBSERVABLES, OF_THE_ORDER
 from uqsweep.text import printable
 
 # Okabe and Ito's palette, without its yellow.
@@ -55,12 +55,23 @@ AXIS_NAMES = {
     "size": "lattice side",
     "n_spins": "number of spins",
     "budget": "relative entropy budget",
+    "anisotropy": "anisotropy",
+    "distance": "distance",
+    "value": "magnetization",
 }
-SYMBOLS = {name: each.symbol for name, each in OBSERVABLES.items()} | {
+SYMBOLS = {name: each.symbol for name, each in (OBSERVABLES | OF_THE_ORDER).items()} | {
     "beta": r"\beta",
     "temperature": "T",
     "h": "h",
     "J": "J",
+    "J2": "J_2",
+    "J3": "J_3",
+    "correlation_length": r"\xi",
+    "correlation_length_over_size": r"\xi / L",
+    "correlation": "G(r)",
+    "distance": "r",
+    "distribution": "P(m)",
+    "value": "m",
     "size": "L",
     "n_spins": "N",
     "budget": "r",
@@ -90,11 +101,20 @@ def number(value: float) -> str:
     return {"1": "", "-1": "-"}.get(digits, rf"{digits} \times ") + f"10^{{{int(power)}}}"
 
 
+def symbol(name: str) -> str:
+    """Of a parameter, for use between dollar signs. A unit cell's class has only letters, digits and _."""
+    if name in SYMBOLS:
+        return SYMBOLS[name]
+    upright = r"\mathrm{" + name.removeprefix("J_").replace("_", r"\_") + "}"
+    return f"J_{upright}" if re.match("J_.", name) else upright
+
+
 def equation(name: str, value: Any) -> str:
     """Such as $\\beta = 0.44$."""
     if isinstance(value, str):
         return literal(value)
-    return f"${SYMBOLS[name]} = {number(value)}$" if name in SYMBOLS else f"{literal(name)} ${number(value)}$"
+    is_plain_name = name.isascii() and name.isidentifier()
+    return f"${symbol(name)} = {number(value)}$" if is_plain_name else f"{literal(name)} ${number(value)}$"
 
 
 def axis_label(name: str, long_name: str = "") -> str:
