@@ -109,12 +109,17 @@ def autocorrelation() -> None:
 
 
 def wolff() -> None:
-    print("Wolff at the 2-d critical point, in ms per independent sample of |m| (one per 2 τ_int)")
-    print(f"{'L':>4}{'uqsweep':>9}{'mcising':>9}{'at its best interval':>22}{'ratio':>7}")
-    for size, clusters in (64, 60_000), (256, 12_000):
-        ours, peer = Ours(critical(2, size), 8, "wolff"), Peer(critical(2, size), "wolff")
+    print("Wolff at the critical point, in ms per independent sample of |m| (one per 2 τ_int)")
+    print(f"{'lattice':12}{'L':>4}{'uqsweep':>9}{'mcising':>9}{'at its best interval':>22}{'ratio':>7}")
+    for system, replicas, clusters in (
+        (critical(2, 64), 8, 60_000),
+        (critical(2, 256), 8, 12_000),
+        (Hamiltonian(Lattice("triangular", 64), np.log(3) / 4), 64, 60_000),
+    ):
+        name, size, *_ = system.lattice
+        ours, peer = Ours(system, replicas, "wolff"), Peer(system, "wolff")
         ours.run(ours.sampler.warm_up + 50)
-        M, spent = ours.run(clusters // 8)
+        M, spent = ours.run(clusters // replicas)
         cost = 2e3 * tau_int(M) * spent / M.size
 
         # One long run gives τ_int for every interval. Measurements are timed apart from the flips.
@@ -132,7 +137,7 @@ def wolff() -> None:
             )
             for interval in (1, 2, 3, 4, 6, 8, 12)
         )
-        print(f"{size:4}{cost:9.3f}{peer_cost:9.3f}{best:22}{peer_cost / cost:7.1f}")
+        print(f"{name:12}{size:4}{cost:9.3f}{peer_cost:9.3f}{best:22}{peer_cost / cost:7.1f}")
 
 
 def fixed() -> None:

@@ -24,10 +24,10 @@ from uqsweep.sampling.kernels.bricks import (
     pick_spin,
 )
 from uqsweep.sampling.kernels.generator import fill_uniform, reverses
+from uqsweep.sampling.kernels.tuning import count_sweep, is_sweep_over
 from uqsweep.sampling.kernels.vectors import count_bits, inline
 
-WARM_UP = 64
-COUNTERS = GHOST, SWEEPS, CLUSTERS, TRIED, GROWN = range(5)  # of a replica; the ghost is 0 if up, else −1
+GHOST = 0  # the first of a replica's counters: 0 if the ghost is up, else −1. Those of the tuning follow
 
 
 class _Stock(NamedTuple):
@@ -80,19 +80,18 @@ def flip_clusters(
 
     for replica in range(len(all_spins)):
         spins, counters, generator = all_spins[replica], all_counters[replica], generators[replica]
-        snapshot = 0
+        tuning, snapshot = counters[GHOST + 1 :], 0
         for sweep in range(len(magnetization)):
             # What is left in stock is dropped, so that it is no part of the state.
             open_bonds.left[0] = ghost_bonds.left[0] = uniform_left = 0
             tried = grown = 0
-            tuning = counters[SWEEPS] < WARM_UP
             while True:
                 if uniform_left == 0:
                     uniform_left = len(uniform)
                     fill_uniform(generator, uniform, uniform_left)
                 uniform_left -= 1
                 random = uniform[uniform_left]
-                if (grown >= n_spins) if tuning else (tried == counters[CLUSTERS]):
+                if is_sweep_over(tuning, tried, grown, n_spins):
                     break
                 tried += 1
                 if random & np.uint64(15):  # without the odd skip, sweeps at β = 0 keep the parity of M/2
@@ -101,7 +100,7 @@ def flip_clusters(
                         spins, counters, seed, B, bricks, frontier, generator, open_bonds, ghost_bonds
                     )
             flipped += grown
-            _tune(counters, tried, grown, n_spins)
+            count_sweep(tuning, tried, grown, n_spins)
 
             up, unlike = count_up_and_unlike(bricks, spins, counters[GHOST] ^ gauge)
             M = 2 * up - n_spins
@@ -197,13 +196,3 @@ def _take(stock: _Stock, count: int, generator: NDArray[np.uint64]) -> int:
         stock.left[0] = len(stock.words)
     stock.left[0] -= count
     return int(stock.left[0])
-
-
-@inline
-def _tune(counters: NDArray[np.int64], tried: int, grown: int, n_spins: int) -> None:
-    """Fix the clusters per sweep from the second half of the warm-up. To stop at N flips is biased."""
-    counters[SWEEPS] += 1
-    if WARM_UP // 2 < counters[SWEEPS] <= WARM_UP:
-        counters[TRIED] += tried
-        counters[GROWN] += grown
-        counters[CLUSTERS] = max(int(n_spins / counters[GROWN] * counters[TRIED] + 0.5), 1)

@@ -1,7 +1,6 @@
 """The Metropolis sampler for any lattice or graph. A word holds one site's spin in 64 replicas."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,21 +9,19 @@ from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.generator import (
-    WORDS_PER_DRAW,
-    draw_into,
     load_streams,
-    reverses,
     seed_streams,
     store_streams,
 )
 from uqsweep.sampling.kernels.lanes import WORD_LANES
-from uqsweep.sampling.kernels.meters import OF_BONDS, OF_M, Meter, make_meter, measure, record, reverse
+from uqsweep.sampling.kernels.meters import OF_BONDS, Meter, make_meter, measure, record, reverse
+from uqsweep.sampling.kernels.reversals import choose_reversals, fields_of
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.schedule import Schedule, schedule_of
 from uqsweep.sampling.kernels.site_updates import Chances, Ties, chances_at, update_sites
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.terms import Form, terms_of
-from uqsweep.sampling.kernels.vectors import count_bits, inline, slowdown
+from uqsweep.sampling.kernels.vectors import count_bits, slowdown
 from uqsweep.sampling.kernels.words import Words, from_words, to_words
 
 
@@ -64,8 +61,7 @@ class GraphMetropolis:
         hamiltonian, form = self.hamiltonian, Form.of(self.hamiltonian)
         schedule, meter = schedule_of(form), make_meter(hamiltonian, self.order)
         chances = chances_at(schedule, terms_of(form).couplings(hamiltonian), float(hamiltonian.B))
-        site_fields = hamiltonian.further[-1][1] if hamiltonian.has_site_fields else 0.0
-        return schedule, chances, Ties.empty(), meter, np.array([hamiltonian.B, site_fields], float)
+        return schedule, chances, Ties.empty(), meter, fields_of(hamiltonian)
 
     def start(self, seed: np.random.SeedSequence, given: Spins | None = None) -> SamplerState:
         source = np.random.Generator(np.random.SFC64(seed))
@@ -112,24 +108,8 @@ def _sweep(
             flipped += count_bits((before[site] ^ words[site]) & wanted)
         measure(words, meter)
         if reversing:
-            streams, lanes = _choose_reversals(meter.sums, last_term, fields, random, streams)
+            streams, lanes = choose_reversals(meter.sums, last_term, fields, random, streams)
             reverse(words, n_spins, lanes, meter)
         taken = record(words, meter, samples, sweep, first, snapshots, taken)
     store_streams(generator, streams)
     return flipped
-
-
-@inline
-def _choose_reversals(sums: Floats, last_term: int, fields: Floats, random: Words, streams: Any) -> Any:
-    """The heat-bath rule on the part of the log weight that is odd in the spins."""
-    B, site_fields = fields[0], fields[1]
-    if B == 0 and site_fields == 0:
-        streams = draw_into(random, 0, streams)
-        return streams, np.int64(random[0])
-    for index in range(WORD_LANES // WORDS_PER_DRAW):
-        streams = draw_into(random, index, streams)
-    lanes = 0
-    for lane in range(WORD_LANES):
-        odd = B * sums[OF_M, lane] + site_fields * sums[last_term, lane]
-        lanes |= int(reverses(odd, 1, random[lane])) << lane
-    return streams, lanes

@@ -8,7 +8,9 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.orders import NEEL, UNIFORM
 from uqsweep.sampling.kernels.curie_weiss import CurieWeiss
+from uqsweep.sampling.kernels.frustration import check_clusters
 from uqsweep.sampling.kernels.graph_metropolis import GraphMetropolis
+from uqsweep.sampling.kernels.graph_wolff import GraphWolff
 from uqsweep.sampling.kernels.metropolis import Metropolis
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins
@@ -70,11 +72,13 @@ def make_sampler(
             raise InputError(f"β{name} = {size} must be below 1e100 in size", "beta")
 
     sampler: Sampler
+    is_plain = hamiltonian.is_plain and order in (UNIFORM, NEEL)
     if algorithm == "wolff":
-        sampler = Wolff(hamiltonian, replicas)
+        check_clusters(hamiltonian)
+        sampler = Wolff(hamiltonian, replicas) if is_plain else GraphWolff(hamiltonian, replicas, order)
     elif hamiltonian.lattice.is_complete:
         sampler = CurieWeiss(hamiltonian, replicas, single_flips)
-    elif hamiltonian.is_plain and order in (UNIFORM, NEEL):
+    elif is_plain:
         sampler = Metropolis(hamiltonian, replicas, single_flips)
     else:
         sampler = GraphMetropolis(hamiltonian, replicas, order, single_flips)

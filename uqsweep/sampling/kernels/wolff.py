@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.bernoulli import digit_changes
 from uqsweep.sampling.kernels.bricks import (
@@ -18,10 +17,11 @@ from uqsweep.sampling.kernels.bricks import (
     to_bricks,
     to_site_words,
 )
-from uqsweep.sampling.kernels.clusters import COUNTERS, GHOST, WARM_UP, flip_clusters
+from uqsweep.sampling.kernels.clusters import GHOST, flip_clusters
 from uqsweep.sampling.kernels.generator import boltzmann_threshold, seed_streams
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
+from uqsweep.sampling.kernels.tuning import COUNTERS, WARM_UP
 from uqsweep.sampling.kernels.vectors import slowdown
 
 
@@ -32,12 +32,6 @@ class Wolff:
     warm_up = WARM_UP
 
     def __init__(self, hamiltonian: Hamiltonian, replicas: int) -> None:
-        if hamiltonian.lattice.is_complete:
-            raise InputError("wolff needs an Ising lattice; use metropolis for curie_weiss", "algorithm")
-        if hamiltonian.is_frustrated:
-            where = "in a field" if hamiltonian.B else "at an odd size"
-            reason = f"wolff can't sample J < 0 {where}: frustration freezes its clusters; use metropolis"
-            raise InputError(reason, "algorithm")
         self.hamiltonian, self.lattice = hamiltonian, hamiltonian.lattice
         self.replicas = replicas
 
@@ -78,7 +72,7 @@ class Wolff:
         spins ^= self._gauge & self._bricks.filled
         return {
             "spins": spins,
-            "counters": np.zeros((self.replicas, len(COUNTERS)), np.int64),
+            "counters": np.zeros((self.replicas, 1 + len(COUNTERS)), np.int64),
             "generator": seed_streams(source, self.replicas),
         }
 
