@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from uqsweep.direct import bounds, exact, robustness, simulate
     from uqsweep.errors import ConvergenceWarning, InputError, RunError
     from uqsweep.plots import plot
+    from uqsweep.store.graphs import open_graph
     from uqsweep.store.reader import open_store as open
     from uqsweep.trajectories import trajectory
 
@@ -21,6 +22,7 @@ _HOMES = {
     **{name: f"direct:{name}" for name in ("bounds", "robustness", "exact", "simulate")},
     **{name: f"errors:{name}" for name in ("ConvergenceWarning", "InputError", "RunError")},
     "open": "store.reader:open_store",
+    "open_graph": "store.graphs:open_graph",
     "query": "analysis.query:query",
     "export": "analysis.export:export",
     **{name: f"analysis.scaling:{name}" for name in ("fss", "reweight")},
@@ -40,6 +42,7 @@ __all__ = [
     "fss",
     "new",
     "open",
+    "open_graph",
     "plan",
     "plot",
     "query",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
     from uqsweep.execution.summary import Summary
-    from uqsweep.workflow.file import Source
+    from uqsweep.workflow.file import Source, Workflow
 
 Location = str | os.PathLike[str]
 
@@ -84,13 +84,11 @@ def fill(
     quiet: bool,
 ) -> tuple[Path, "Summary"]:
     """`run` without opening the store. Returns its path, and what became of its points."""
-    from uqsweep.workflow.file import load
-
     if sum(option is not None for option in (workers, client, cluster)) > 1:
         raise InputError("give only one of workers, a scheduler or client, and a cluster profile")
     if workers is not None and not 1 <= workers <= 4096:
         raise InputError(f"must lie between 1 and 4096, not {workers}", "workers")
-    workflow = load(source)
+    workflow = _load(source, store)
     path = workflow.store_path(store)
 
     from uqsweep.execution import pools, run
@@ -110,13 +108,17 @@ def fill(
     return path, run.run(workflow, path, make_pool, screen, overwrite)
 
 
-def plan(workflow: "Source", *, cluster: "Source | None" = None) -> dict[str, Any]:
+def plan(
+    workflow: "Source", store: Location | None = None, *, cluster: "Source | None" = None
+) -> dict[str, Any]:
     """Check a workflow, and estimate what it costs: for each study, in total, and on a cluster.
 
     Parameters
     ----------
     workflow : path or dict
         A TOML file, or the same as a dictionary.
+    store : path, optional
+        The sweep's store, whose copy of a graph stands in for a missing file. By default as for `run`.
     cluster : path or dict, optional
         A cluster profile, to estimate the wall time and whether the largest point fits.
 
@@ -133,9 +135,7 @@ def plan(workflow: "Source", *, cluster: "Source | None" = None) -> dict[str, An
     >>> uqsweep.plan({"studies": {"chain": chain}})["total"]["points"]
     6
     """
-    from uqsweep.workflow.file import load
-
-    loaded = load(workflow)
+    loaded = _load(workflow, store)
 
     from uqsweep.execution.batch.profile import load_profile
     from uqsweep.execution.plan import plan
@@ -177,9 +177,7 @@ def submit(
     >>> "#SBATCH" in scripts
     True
     """
-    from uqsweep.workflow.file import load
-
-    loaded = load(workflow)
+    loaded = _load(workflow, store)
 
     from uqsweep.execution.batch import submission
 
@@ -280,6 +278,13 @@ def new(name: str) -> Path:
                 target.unlink()
         raise InputError(f"{target} was not written: {error.strerror}") from None
     return target
+
+
+def _load(source: "Source", store: Location | None) -> "Workflow":
+    from uqsweep.store.graphs import StoredGraphs
+    from uqsweep.workflow.file import load, name_of, store_path
+
+    return load(source, StoredGraphs(lambda: store_path(name_of(source), store)))
 
 
 def _names(overwrite: str | Collection[str]) -> Collection[str]:

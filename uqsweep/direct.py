@@ -18,6 +18,7 @@ from uqsweep.execution.in_memory import compute
 from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.workflow.definition import define
 from uqsweep.workflow.documents import plain
+from uqsweep.workflow.graphs import GraphReader
 from uqsweep.workflow.model_tables import with_model_table
 
 if TYPE_CHECKING:
@@ -328,7 +329,7 @@ def _flat(keywords: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _study(kind: str, keywords: Mapping[str, Any]) -> xr.Dataset:
-    definition = define(plain({"kind": kind, **keywords}), {}, 0)
+    definition = GraphReader().define(plain({"kind": kind, **keywords}), lambda table: define(table, {}, 0))
     definition.check()
     dataset = compute(definition)
     dims = definition.sections[0].axes

@@ -19,6 +19,7 @@ from uqsweep.sampling.kernels.starts import Spins
 from uqsweep.studies.settings import AnyCase, Count, Number, Settings
 from uqsweep.studies.simulate import Simulate
 from uqsweep.workflow.documents import at, plain
+from uqsweep.workflow.graphs import GraphReader
 from uqsweep.workflow.model_tables import with_model_table
 
 MAX_BYTES = 2**32  # of the series and the spins
@@ -87,6 +88,9 @@ def trajectory(
     """
     table = with_model_table({"model": model, **further})
     model = table.pop("model")
+    graphs = GraphReader()  # which holds a graph's arrays until the call ends
+    with at("model"):
+        model = graphs.with_handle(plain(model, ("model",)))
     with at():
         study = Simulate.model_validate(
             plain({"model": model, "size": size, "replicas": replicas, "seed": seed, "algorithm": algorithm})

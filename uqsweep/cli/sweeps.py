@@ -35,14 +35,17 @@ def new(name: str | None = None, /) -> None:
 
 
 @app.command(sort_key=2)
-def plan(workflow: str, /, *, cluster: str | None = None, format: Format = "table") -> None:
+def plan(
+    workflow: str, /, *, store: str | None = None, cluster: str | None = None, format: Format = "table"
+) -> None:
     """Check a workflow, and estimate its points, tasks, CPU time, workers, memory and disk.
 
     Args:
         workflow: A TOML file.
+        store: The sweep's store, whose copy of a graph stands in for a missing file. Default: as for run.
         cluster: A cluster profile, to estimate the wall time and whether the largest point fits.
     """
-    result = api.plan(workflow, cluster=cluster)
+    result = api.plan(workflow, store, cluster=cluster)
     if format == "json":
         print(json.dumps(result, indent=2))
         return

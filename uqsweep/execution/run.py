@@ -13,6 +13,7 @@ from uqsweep.execution.recipes import RecipeSource
 from uqsweep.execution.sources import Inventory, TaskSource
 from uqsweep.execution.summary import Summary, counted
 from uqsweep.store.format import records_key
+from uqsweep.store.graphs import keep_graphs, tidy_graphs
 from uqsweep.store.growth import Growth
 from uqsweep.store.metadata import Store, held_store
 from uqsweep.store.records import Records
@@ -35,10 +36,19 @@ def run(
         sources = prepare(workflow, store, journal, overwrite)
         if unfinished := [source for source in sources if source.left]:
             from uqsweep.execution.driver import Driver
+            from uqsweep.execution.graphs import graphs_on_workers
 
             seconds = sum(source.seconds for source in unfinished)
             memory = max(source.memory for source in unfinished)
-            with deferred_signals() as stop, make_pool(seconds, memory) as pool, screen.live(sources):
+            graphs = {
+                each.held for source in unfinished for each in workflow.studies[source.layout.name].graphs
+            }
+            with (
+                deferred_signals() as stop,
+                make_pool(seconds, memory) as pool,
+                graphs_on_workers(pool.client, graphs, path),
+                screen.live(sources),
+            ):
                 Driver(sources, pool, journal, stop).run()
     total = Summary()
     for source in sources:
@@ -70,7 +80,8 @@ def prepare(
             found.append(_take_inventory(growth, journal))
             if nodes := growth.finish():
                 built[name] = nodes
-        store.commit(workflow, built)
+        store.commit(workflow, built | keep_graphs(workflow, store))
+        tidy_graphs(workflow, store)
     finally:
         for name in workflow.studies:
             store.tidy(name)

@@ -59,6 +59,14 @@ def _difference(key: str, old: Any, new: Any) -> str:
         old, new = ({"model": each} if isinstance(each, str) else each for each in (old, new))
         if old["model"] != new["model"]:
             return f"model changed from {old['model']!r} to {new['model']!r}"
+    if key.endswith(".graph"):
+        was, now = (
+            f"{each['n_spins']:,} spins and {each['n_bonds']:,} edges" if each else "none"
+            for each in (old, new)
+        )
+        return f"{key} changed" + (
+            " in its edges, weights or fields" if was == now else f" from {was} to {now}"
+        )
     if isinstance(old, dict) and isinstance(new, dict):
         inner = next(inner for inner in old | new if old.get(inner) != new.get(inner))
         return _difference(f"{key}.{inner}", old.get(inner), new.get(inner))

@@ -10,6 +10,7 @@ from uqsweep.errors import InputError
 
 VERSION = 2
 PRIVATE = "_uqsweep"  # the directory that xarray does not see
+GRAPH_GROUP = "_graph_"  # and its digest. No study has such a name
 JOURNAL = f"{PRIVATE}/journal.json"
 
 PENDING, DONE, FAILED, NOT_REQUESTED, IMPROVING, OUTDATED = range(6)

@@ -17,6 +17,7 @@ from typing import Any
 
 from uqsweep.errors import InputError, RunError
 from uqsweep.store.format import (
+    GRAPH_GROUP,
     PRIVATE,
     VERSION,
     Node,
@@ -42,7 +43,7 @@ class Store:
         return study_attributes(self.attributes, self.nodes)
 
     def commit(self, workflow: Workflow, studies: Mapping[str, Mapping[str, Node]]) -> None:
-        """Switch these studies to new nodes, whose chunks are on disk already."""
+        """Switch these studies and graphs to new nodes, whose chunks are on disk already."""
         attributes = self.attributes | {
             "uqsweep_format": VERSION,
             "name": workflow.name,
@@ -59,11 +60,12 @@ class Store:
         nodes = dict(sorted(nodes.items(), key=lambda item: order.index(item[0].split("/")[0])))
 
         documents = {"zarr.json": group_node(attributes, nodes)}
+        ours = {*workflow.studies, *(path for path in order if path.startswith(GRAPH_GROUP))}
         for path, node in nodes.items():
-            if path in workflow.studies:
+            if path in ours:
                 below = {key.partition("/")[2]: n for key, n in nodes.items() if key.startswith(f"{path}/")}
                 documents[f"{path}/zarr.json"] = group_node(node["attributes"], below)
-            elif path.count("/") == 1 and path.split("/")[0] in workflow.studies:
+            elif path.count("/") == 1 and path.split("/")[0] in ours:
                 documents[f"{path}/zarr.json"] = dict(node)
         files: dict[str, bytes | None] = {key: json.dumps(each).encode() for key, each in documents.items()}
         files |= {f"{path}/zarr.json": None for path in self.nodes.keys() - nodes.keys()}

@@ -21,6 +21,7 @@ from uqsweep.studies.base import Axes, RecordStudy, Study
 from uqsweep.studies.sides import Side, check_range
 from uqsweep.studies.unit_cells import CellTable
 from uqsweep.workflow.documents import as_table, at
+from uqsweep.workflow.graphs import UserGraph
 from uqsweep.workflow.model_tables import SITE_KEYS, models_in
 
 THERMAL = ("beta", "temperature")
@@ -68,6 +69,7 @@ class Definition:
     table: dict[str, Any]  # with the grid and every default filled in; it defines the same sections again
     sections: list[Section]
     remarks: tuple[str, ...] = ()  # what users should know about the table as they typed it
+    graphs: tuple[UserGraph, ...] = ()  # with their arrays; a stored definition has only their handles
 
     @property
     def n_points(self) -> int:

@@ -17,6 +17,7 @@ from uqsweep.workflow.commas import check_numbers, check_spacing
 
 MAX_BYTES = 4 * 10**6  # about a second of parsing
 MAX_DEPTH = 32  # a workflow needs 7
+GRAPH_KEYS = ("graph", "fields")  # of a model
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"holds an integer past the limit of {LARGEST:g}"
 
@@ -95,6 +96,8 @@ def as_table(value: Any) -> dict[str, Any]:
 
 def plain(value: Any, keys: tuple[str, ...] = (), depth: int = 0) -> Any:
     """What a user gave, in the types that TOML has, and with arrays as the ranges that they stand for."""
+    if len(keys) > 1 and keys[-1] in GRAPH_KEYS and keys[-2] in ("model", "baseline", "alternative"):
+        return value  # data, which `workflow.graphs` reads as they are
     if depth > MAX_DEPTH:
         raise InputError(TOO_DEEP, ".".join(keys[:3]))
     if isinstance(value, int) and abs(value) > LARGEST:

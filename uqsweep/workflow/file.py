@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from uqsweep.studies.settings import Settings, Whole
 from uqsweep.studies.unit_cells import CellTable
 from uqsweep.workflow.definition import GRID_AXES, Definition, check_name, define, read_axes
 from uqsweep.workflow.documents import as_table, at, in_file, plain, read_toml
+from uqsweep.workflow.graphs import Copies, GraphReader
 from uqsweep.workflow.model_tables import with_cells
 
 Source = str | os.PathLike[str] | Mapping[str, Any]  # a TOML file, or the same as a dictionary
@@ -40,23 +42,33 @@ class Workflow:
         return {"title": self.title, "seed": self.seed, "studies": studies}
 
     def store_path(self, store: str | os.PathLike[str] | None) -> Path:
-        if store is not None and "://" in os.fspath(store):
-            raise InputError(f"{store}: a run writes to a directory; a URL can only be read")
-        if store is None and not self.name:
-            raise InputError("a workflow that is not a file has no default store; give one")
-        return Path(f"results/{self.name}.zarr" if store is None else store).expanduser()
+        return store_path(self.name, store)
 
 
-def load(source: Source) -> Workflow:
-    """Read a workflow, and refuse it unless every point can be computed."""
+def name_of(source: Source) -> str:
+    return "" if isinstance(source, Mapping) else Path(source).stem
+
+
+def store_path(name: str, store: str | os.PathLike[str] | None) -> Path:
+    if store is not None and "://" in os.fspath(store):
+        raise InputError(f"{store}: a run writes to a directory; a URL can only be read")
+    if store is None and not name:
+        raise InputError("a workflow that is not a file has no default store; give one")
+    return Path(f"results/{name}.zarr" if store is None else store).expanduser()
+
+
+def load(source: Source, copies: Copies | None = None) -> Workflow:
+    """Read a workflow, and refuse it unless every point can be computed. `copies` replace lost graphs."""
     if isinstance(source, Mapping):
-        return parse(plain(source), name="")
+        return parse(plain(source), name="", copies=copies)
     path = Path(source).expanduser()
     with in_file(path):
-        return parse(read_toml(path), name=path.stem)
+        return parse(read_toml(path), name=name_of(source), directory=path.parent, copies=copies)
 
 
-def parse(table: Mapping[str, Any], *, name: str) -> Workflow:
+def parse(
+    table: Mapping[str, Any], *, name: str, directory: Path = Path(), copies: Copies | None = None
+) -> Workflow:
     with at():
         document = _Document.model_validate(table)
     cells = {}
@@ -77,11 +89,12 @@ def parse(table: Mapping[str, Any], *, name: str) -> Workflow:
         raise InputError("there are none; add a table [studies.NAME]", "studies")
 
     studies: dict[str, Definition] = {}
+    graphs, defined = GraphReader(directory, copies), partial(define, grid=document.grid, seed=document.seed)
     for study, typed in document.studies.items():
         with at("studies"):
             _check_study_name(study, studies)
         with at("studies", study):
-            studies[study] = define(with_cells(as_table(typed), cells), document.grid, document.seed)
+            studies[study] = graphs.define(with_cells(as_table(typed), cells), defined)
             studies[study].check()
     for key in document.grid:
         if key not in GRID_AXES and not any(key in each.table for each in studies.values()):

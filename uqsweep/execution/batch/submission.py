@@ -24,6 +24,7 @@ from uqsweep.execution.progress import Journal, Screen
 from uqsweep.execution.run import check_overwrite, prepare, run
 from uqsweep.execution.summary import Summary
 from uqsweep.store.format import JOURNAL, read_journal
+from uqsweep.store.graphs import StoredGraphs
 from uqsweep.store.lease import Busy, holder
 from uqsweep.store.metadata import held_store
 from uqsweep.store.reader import Reader
@@ -133,7 +134,9 @@ def _run_when_free(jobs: BatchJobs, me: str, screen: Screen) -> Summary:
     waiting = pauses(jobs.profile.poll_interval)
     while True:
         slept, stored = next(waiting), Reader(jobs.root).root
-        workflow = parse(json.loads(stored["workflow"]), name=stored["name"])
+        workflow = parse(
+            json.loads(stored["workflow"]), name=stored["name"], copies=StoredGraphs(lambda: jobs.root)
+        )
         try:
             return run(workflow, jobs.root, lambda _, memory: batch_pool(jobs, memory, screen.note), screen)
         except Busy:

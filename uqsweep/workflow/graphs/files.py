@@ -1,0 +1,250 @@
+"""Files with rows `i, j[, w]` or `i, h`. Their first row may be a header, or count the nodes and edges."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from uqsweep.errors import InputError
+from uqsweep.workflow.graphs.rows import NUMBER, Rows, check_count, first_row, indexed, united
+from uqsweep.workflow.graphs.tables import DECIMAL_COMMA, Line, TextTable
+
+# Headers, in lower case and without spaces or underscores.
+_ENDS = [
+    *map(str.split, ["i j", "u v", "source target", "from to", "src dst", "src dest", "source destination"]),
+    *map(str.split, ["start end", "row col", "row column", "head tail", "fromnodeid tonodeid"]),
+    *(
+        [stem + one, stem + other]
+        for stem in ("node", "site", "vertex", "spin", "id")
+        for one, other in ("12", "01", "ab", "ij", "uv")
+    ),
+]
+_NODE = [[word] for word in ("i", "node", "site", "vertex", "spin", "id", "x", "name", "label")]
+_WEIGHT = ("weight", "w", "wij", "weights", "j", "jij", "coupling", "value")
+_FIELD = ("field", "h", "hx", "hi", "fields", "bias", "value")
+_NO_VALUE = ("", "id", "index", "key", "label", "name", "type")
+
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "?", "inf")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+class Columns(NamedTuple):
+    nodes: list[int]
+    value: int | None
+    width: int
+
+
+def read_edges(path: Path, name: str) -> Rows:
+    table = TextTable(path, name, 2)
+    if not table.head:
+        raise InputError(f"{name} has no rows")
+    if _may_be_counts(table.head):
+        rows = _after_counts(table)
+    elif _has_no_number(table.head[0]):
+        rows = _after_words(table)
+    else:
+        rows = _body(table, 0, _by_position(table, table.head[0], 2))
+    _check_names(rows)
+    return rows
+
+
+def read_fields(path: Path, name: str) -> Rows:
+    table = TextTable(path, name, 1)
+    if not table.head:
+        raise InputError(f"{name} has no rows")
+    first = table.head[0]
+    if _has_no_number(first) and first.cells[-1].lower() not in _MISSING:
+        columns = _by_header(first, _NODE, _FIELD)
+        if not columns or columns.value is None:
+            columns = _by_position(table, first, 1)
+            if _word(first.cells[1]) not in _FIELD and not _has_numbered_nodes(table.head[1:]):
+                raise _ambiguous(table, "a node whose field is no number", "node, field")
+        rows = _body(table, first.number, columns)
+    else:
+        rows = _body(table, 0, _by_position(table, first, 1))
+    _check_fractions(rows)
+    return rows
+
+
+def _is_number(cell: str) -> bool:
+    return bool(NUMBER.fullmatch(cell.replace("−", "-")) or DECIMAL_COMMA.fullmatch(cell))
+
+
+def _has_no_number(line: Line) -> bool:
+    return not any(map(_is_number, line.cells))
+
+
+def _has_numbered_nodes(lines: list[Line]) -> bool:
+    return bool(lines) and all(_is_number(line.cells[0]) for line in lines if line.cells)
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\s_]", "", cell.lower())
+
+
+def _by_position(table: TextTable, line: Line, n_nodes: int) -> Columns:
+    if not 2 <= (width := len(line.cells)) <= n_nodes + 1:
+        form = "i, j or i, j, w" if n_nodes == 2 else "i, h"
+        hint = "Start a title with #, name further columns in a header, and write decimals with a point"
+        raise table.fault(line.number, f"expected a row {form}, not {str(line.cells)[:80]}. {hint}")
+    return Columns(list(range(n_nodes)), n_nodes if width > n_nodes else None, width)
+
+
+def _by_header(header: Line, nodes: list[list[str]], values: tuple[str, ...]) -> Columns | None:
+    """The columns, in any order, if the header has the usual words for them."""
+    words = list(map(_word, header.cells))
+    if not (known := next((each for each in nodes if set(each) <= set(words)), None)):
+        return None
+    ends = [words.index(each) for each in known]
+    others = {word: at for at, word in enumerate(words) if at not in ends and word not in _NO_VALUE}
+    meant = [others[word] for word in values if word in others] or list(others.values())
+    if len(meant) > 1:
+        return None
+    return Columns(ends, meant[0] if meant else None, len(words))
+
+
+def _after_words(table: TextTable) -> Rows:
+    """A first row without numbers is a header or an edge. An edge's nodes would likely appear again."""
+    first = table.head[0]
+    known = _by_header(first, _ENDS, _WEIGHT)
+    rows = _body(table, first.number, known or _by_position(table, first, 2))
+    is_named = rows.names.dtype == object
+    recurs = is_named and not set(first.cells[:2]).isdisjoint(rows.names)
+    if len(first.cells) > 2:
+        if known or _word(first.cells[2]) in _WEIGHT or not is_named:
+            return rows
+        raise _ambiguous(
+            table, f"an edge whose weight {first.cells[2]!r} is no number", "source, target, weight"
+        )
+    if not recurs and (known or (len(rows.nodes) and not is_named)):
+        return rows
+    if known or (len(rows.nodes) and not recurs):
+        raise _ambiguous(table, "an edge", "source, target")
+    own_names, own_nodes = indexed(np.array([first.cells], object))
+    names, own_places, places = united(own_names, rows.names)
+    nodes = np.concatenate([own_places[own_nodes], places[rows.nodes]])
+    return Rows(names, nodes, np.r_[1.0, rows.values], rows.source, np.r_[first.number, rows.lines])
+
+
+def _may_be_counts(head: list[Line]) -> bool:
+    """Gset's files begin with `n m`, and Matrix Market's with `n n m`. No node is then above n."""
+    first = head[0].cells
+    if len(head) < 2 or not all(re.fullmatch(r"[0-9]{1,18}", cell) for cell in first):
+        return False
+    if len(first) == 3:
+        return first[0] == first[1] and int(first[2]) >= len(head) - 1
+    nodes = [cell for line in head[1:] for cell in line.cells[:2]]
+    return len(first) == 2 and all(NUMBER.fullmatch(each) and float(each) <= int(first[0]) for each in nodes)
+
+
+def _after_counts(table: TextTable) -> Rows:
+    first, second = table.head[:2]
+    n, m = int(first.cells[0]), int(first.cells[-1])
+    columns = _by_position(table, second, 2)
+    rows = _body(table, first.number, columns)
+    fits = rows.names.dtype != object and 0 <= rows.names.min() <= rows.names.max() <= n - (0 in rows.names)
+    is_edge_like = len(first.cells) == 2 == columns.width
+    if fits and m == len(rows.nodes):
+        if is_edge_like and m <= n + 1:
+            raise _ambiguous(table, "an edge", "i, j", "the numbers of nodes and edges")
+        check_count(n, "sites")
+        least = 0 if 0 in rows.names else 1
+        return rows._replace(names=np.arange(least, least + n), nodes=rows.names[rows.nodes] - least)
+    if not is_edge_like:
+        reason = f"{len(rows.nodes):,} rows follow" if fits else "the rows that follow have other nodes"
+        raise table.fault(
+            first.number, f"this is no edge like the others. If it counts nodes and edges: {reason}"
+        )
+    if fits and m > n + 1 and rows.names.max() >= n - 1:  # a file that was cut short looks like this
+        raise _ambiguous(table, "an edge", "i, j", f"counts that the {len(rows.nodes):,} rows don't meet")
+    return _body(table, 0, columns)
+
+
+def _ambiguous(table: TextTable, row: str, header: str, otherwise: str = "a header") -> InputError:
+    number, cells = table.head[0]
+    return table.fault(
+        number,
+        f"{', '.join(cells)[:80]!r} may be {otherwise}, or {row}. "
+        f"Start it with # if it is no row of data, or else put the header '{header}' above it",
+    )
+
+
+def _body(table: TextTable, after: int, columns: Columns) -> Rows:
+    nodes, values, lines = (
+        [np.empty((0, len(columns.nodes)), np.int64)],
+        [np.empty(0)],
+        [np.empty(0, np.int32)],
+    )
+    notation = _Notation(table, "weight" if len(columns.nodes) == 2 else "field")
+    for frame in table.blocks(after, columns.width, columns.nodes):
+        own = frame[columns.nodes]
+        if (lacking := own.isna().any(axis=1)).any():
+            raise table.fault(lacking.idxmax(), "a node is missing, or the row has another separator")
+        nodes.append(own.to_numpy(object if (own.dtypes == "object").any() else np.int64))
+        values.append(np.ones(len(own)) if columns.value is None else notation.numbers(frame[columns.value]))
+        lines.append(frame.index.to_numpy(np.int32))
+    notation.check()
+    return Rows(*indexed(np.concatenate(nodes)), np.concatenate(values), table.name, np.concatenate(lines))
+
+
+class _Notation:
+    """Reads a column of numbers. Commas are decimal where one can't separate thousands, and no point is."""
+
+    def __init__(self, table: TextTable, what: str) -> None:
+        self.table, self.what = table, what
+        self.first_comma: tuple[Any, str] | None = None  # its line and its cell
+        self.has_decimal_comma = self.has_point = False
+
+    def numbers(self, column: "pd.Series[Any]") -> NDArray[np.float64]:
+        if (lacking := column.isna()).any():
+            raise self.table.fault(lacking.idxmax(), f"the {self.what} is missing; give one in every row")
+        cells = column.to_numpy()
+        text = "".join(cells)
+        self.has_point |= "." in text
+        if "_" not in text:  # which Python would take for a separator of digits
+            with suppress(ValueError):
+                return cells.astype(float)
+        return np.fromiter(map(self._number, column.index, cells), float, len(cells))
+
+    def _number(self, line: int, typed: str) -> float:
+        cell = typed.strip().replace("−", "-")
+        if DECIMAL_COMMA.fullmatch(cell):
+            self.first_comma = self.first_comma or (line, cell)
+            self.has_decimal_comma = self.has_decimal_comma or not _THOUSANDS.fullmatch(cell)
+            return float(cell.replace(",", "."))
+        if not NUMBER.fullmatch(cell):
+            raise self.table.fault(line, f"the {self.what} {typed[:80]!r} is no number")
+        return float(cell)
+
+    def check(self) -> None:
+        if self.first_comma and (self.has_point or not self.has_decimal_comma):
+            line, cell = self.first_comma
+            reason = (
+                f"the comma in {cell!r} may be decimal or separate thousands; write decimals with a point"
+            )
+            raise self.table.fault(line, reason)
+
+
+def _check_fractions(rows: Rows) -> None:
+    def is_fraction(name: str) -> bool:
+        return _is_number(name) and not name.lstrip("-").isdigit()
+
+    if rows.names.dtype == object and (row := first_row(rows, is_fraction)) is not None:
+        raise rows.fault(row, f"a node is a whole number or a name, and this row has {rows.nodes_of(row)}")
+
+
+def _check_names(rows: Rows) -> None:
+    """Among numbered nodes, a word that occurs once is rather a slip than a name, or a second header."""
+    _check_fractions(rows)
+    if rows.names.dtype != object:
+        return
+    degrees = dict(zip(rows.names, np.bincount(rows.nodes.ravel()), strict=True))
+    words = {name for name in rows.names if not _is_number(name)}
+    slips = {word for word in words if degrees[word] == 1 or word.lower() in _MISSING}
+    if 2 * len(words) <= len(degrees) and (row := first_row(rows, slips.__contains__)) is not None:
+        reason = "has a word among numbered nodes. If that is meant, give all nodes names"
+        raise rows.fault(row, f"the edge {rows.nodes_of(row)} {reason}")
