@@ -94,7 +94,7 @@ def _section_cost(section: Section) -> Cost:
         spread=study.seconds_spread(section.study_axes),
         point_seconds=wall.max(),
         driver_seconds=driver,
-        memory_bytes=study.memory(),
+        memory_bytes=study.memory(section.study_axes),
         wider=study.wider if wall.max() > COSTLY else Study.wider,
     )
 

@@ -84,7 +84,7 @@ class TaskSource(ABC):
         self.seconds = float(
             sum(count * sampled_seconds(section).mean() for section, count in sections.items())
         )
-        self.memory = max((section.study.memory() for section in sections), default=0)
+        self.memory = max((section.study.memory(section.study_axes) for section in sections), default=0)
         self.seconds_done = 0.0  # in the units of the estimate
         self._unsaved: dict[Index, Results] = {}
 

@@ -33,6 +33,9 @@ class Moments(NamedTuple):
     order_square: Any = math.nan  # ⟨O²⟩
     order_variance: Any = math.nan  # N Var O
     order_kurtosis: Any = math.nan  # ⟨O⁴⟩/⟨O²⟩² − 3
+    structure_ratio: Any = math.nan  # S(Q)/S(Q + k), each connected, and summed over the order's components
+    wave_number: Any = math.nan  # k = 2π/L, with L cells along the first axis
+    entropy: Any = math.nan  # per site
 
 
 class Observable(NamedTuple):
@@ -122,6 +125,20 @@ OF_THE_ORDER = {
         formula=lambda moments, beta: 0.0 - moments.order_kurtosis / 3,
     ),
 }
+
+CORRELATION_LENGTH = Observable(
+    long_name="correlation length",
+    definition="√(S(Q)/S(Q + k) − 1) / (2 sin(π/L)), in cells",
+    symbol=r"\xi",
+    formula=lambda moments, beta: np.sqrt(moments.structure_ratio - 1) / 2 / np.sin(moments.wave_number / 2),
+)
+
+ENTROPY = Observable(
+    long_name="entropy per site",
+    definition="−Σ p log p / N, which for a Gibbs measure is pressure + β⟨e⟩",
+    symbol="s",
+    formula=lambda moments, beta: moments.entropy,
+)
 
 
 def observables_of(lattice: Lattice) -> dict[str, Observable]:

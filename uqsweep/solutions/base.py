@@ -6,7 +6,7 @@ All arrays are one-dimensional, with one entry per point, and no entry depends o
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +22,35 @@ from uqsweep.models.base import (
 )
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.lattice import Lattice
-from uqsweep.models.observables import Moments, energy_moments, evaluate
+from uqsweep.models.observables import (
+    CORRELATION_LENGTH,
+    ENTROPY,
+    OBSERVABLES,
+    OF_THE_ORDER,
+    Moments,
+    energy_moments,
+    evaluate,
+)
 from uqsweep.solutions.law_of_m import LawOfM, gaussian
+
+FURTHER_OBSERVABLES = OF_THE_ORDER | {"correlation_length": CORRELATION_LENGTH, "entropy": ENTROPY}
+
+
+def every_observable(pressure: Floats, moments: Moments, beta: Floats) -> dict[str, Any]:
+    return {"pressure": pressure, **evaluate(moments, beta, OBSERVABLES | FURTHER_OBSERVABLES)}
+
+
+def with_uniform_order(moments: Moments, lattice: Lattice) -> Moments:
+    """O = |m|."""
+    square = moments.m**2 + (moments.m_variance / lattice.n_spins if lattice.is_finite else 0)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        kurtosis = moments.fourth_cumulant / moments.square / moments.square
+    return moments._replace(
+        order=moments.abs_m,
+        order_square=square,
+        order_variance=moments.abs_m_variance,
+        order_kurtosis=kurtosis,
+    )
 
 
 class Equilibrium(NamedTuple):
@@ -85,6 +112,10 @@ class Family(ABC):
         """The law of m, whose mean and N Var are given. At infinite volume it is Gaussian."""
         return gaussian(m, variance, magnetized=(m != 0) | (couplings[MAGNETIZATION] != 0))
 
+    def entropy(self, couplings: Couplings, of_gibbs: Floats) -> Floats:
+        """`of_gibbs` is pressure + β⟨e⟩, which rounding may have taken below 0."""
+        return np.maximum(of_gibbs, 0)
+
     def fluctuations(
         self, couplings: Couplings, wanted: Sequence[str], phase: int
     ) -> tuple[Equilibrium, Floats]:
@@ -93,12 +124,14 @@ class Family(ABC):
 
     def moments(self, model: Model, at: Parameters, phase: int) -> tuple[Floats, Moments]:
         """The pressure of a model that this family solves, and the moments behind its observables."""
-        couplings, coefficients = model.couplings(*at.main, phase), model.energy_coefficients(*at.main)
+        couplings = model.couplings(*at.main, phase, **dict(at.further))
+        coefficients = model.energy_coefficients(*at.main)
         names = list(coefficients)
         state, covariance = self.fluctuations(couplings, names, phase)
         means = [state.means[name] for name in names]
         energy, energy_variance = energy_moments(at.beta, list(coefficients.values()), means, covariance)
         known = {"energy": energy, "reduced_energy_variance": energy_variance}
+        known["entropy"] = self.entropy(couplings, state.pressure + at.beta * energy)
         if BOND in names:
             known["bond"] = state.means[BOND]
         if MAGNETIZATION in names:
@@ -110,7 +143,7 @@ class Family(ABC):
     def observables(self, model: Model, at: Parameters, phase: int) -> dict[str, Floats]:
         """The pressure and every observable. `why_missing` explains one that is NaN."""
         pressure, moments = self.moments(model, at, phase)
-        return {"pressure": pressure, **evaluate(moments, at.beta)}
+        return every_observable(pressure, with_uniform_order(moments, self.lattice), at.beta)
 
     def why_missing(self, observable: str) -> str:
         return "⟨m²⟩ is below the range of floats"

@@ -49,6 +49,12 @@ class Independent(Family):
             covariance[at, at] += (2 * d if self.lattice.size == 2 else d) * variance**2
         return covariance
 
+    def entropy(self, couplings: Couplings, of_gibbs: Floats) -> Floats:
+        """That of the spins themselves, whose weight is not that of the lattice's energy."""
+        size = np.abs(couplings[MAGNETIZATION])
+        odds = np.exp(-2 * size)
+        return np.log1p(odds) + 2 * size * odds / (1 + odds)
+
     def response(self, couplings: Couplings, statistic: str) -> Response:
         return Response(*free_spin(couplings[MAGNETIZATION]))
 

@@ -56,8 +56,12 @@ class UserFamily(Family):
     def law_of_m(self, couplings: Couplings, m: Floats, variance: Floats) -> LawOfM:
         return gaussian(m, variance, magnetized=np.abs(m) > self.user.accuracy)
 
+    def entropy(self, couplings: Couplings, of_gibbs: Floats) -> Floats:
+        """A user's pressure may have any additive constant."""
+        return of_gibbs
+
     def why_missing(self, observable: str) -> str:
-        if observable in ("energy", "specific_heat"):
+        if observable in ("energy", "specific_heat", "entropy"):
             return "the model's couplings are not proportional to β"
         return f"the model has no statistic {BOND if observable == BOND else MAGNETIZATION!r}"
 

@@ -123,7 +123,7 @@ class Study(Settings):
         """The estimated CPU time that each worker spends once, before its first point."""
         return 0
 
-    def memory(self) -> float:
+    def memory(self, axes: Axes) -> float:
         """The estimated bytes that a worker needs for one point."""
         return 0
 

@@ -87,9 +87,9 @@ class Dynamics(RecordStudy):
                 raise InputError(f"values lie between 0 and {MAX_TIME:g}", name)
         if self.paths > max(self.replicas, DEFAULT_PATHS):
             raise InputError(f"each path is a replica, and there are only {self.replicas}", "paths")
-        if self.memory() > MAX_MEMORY:
+        if self.memory({}) > MAX_MEMORY:
             raise InputError(
-                f"these lags and replicas need {self.memory() / 2**30:.0f} GiB, "
+                f"these lags and replicas need {self.memory({}) / 2**30:.0f} GiB, "
                 f"past the limit of {MAX_MEMORY // 2**30} GiB",
                 "lag",
             )
@@ -156,7 +156,7 @@ class Dynamics(RecordStudy):
         beta = points["beta"]
         return np.where(is_critical(beta * points["h"], beta * points["J"]), critical, usual)
 
-    def memory(self) -> float:
+    def memory(self, axes: Axes) -> float:
         runs = [self._simulation(limit) for limit in (self._limit(0), self._limit(1)) if self._sweeps(limit)]
         rows = max((max(run.lags, default=0) // run.stride + 2 * len(run.lags) for run in runs), default=0)
         return 200 * self._n + 24 * rows * self.replicas + 1e8

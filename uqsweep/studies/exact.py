@@ -1,12 +1,13 @@
 """The `exact` study: thermodynamics without sampling, at finite size or infinite volume."""
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from pydantic import field_validator, model_validator
 
 from uqsweep import solutions
 from uqsweep.errors import InputError
@@ -14,9 +15,13 @@ from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
 from uqsweep.models.observables import OBSERVABLES, observables_of
-from uqsweep.solutions.base import Family
+from uqsweep.models.orders import UNIFORM, check_order
+from uqsweep.solutions.base import FURTHER_OBSERVABLES, Family
+from uqsweep.solutions.thermodynamics import LENGTH, Solution, cases, part
 from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Values, Variable
-from uqsweep.studies.sides import OneModelStudy, SidedStudy, blaming
+from uqsweep.studies.order_setting import ORDER, OrderSetting
+from uqsweep.studies.settings import blaming
+from uqsweep.studies.sides import OneModelStudy
 
 PRESSURE = Variable("pressure", "log Z / N, on the counting measure")
 # The errors that deserve a remark, relative to 1 + the value.
@@ -29,49 +34,64 @@ _ROUGH = {
 }
 
 
-class SolvedStudy(SidedStudy, BlockStudy):
-    """A study whose every side has an exact solution."""
+class Exact(OneModelStudy, BlockStudy):
+    order: OrderSetting | None = None
+    measure: tuple[str, ...] = ()
 
-    zero_field: ClassVar[bool] = False  # whether one that holds only at B = 0 may serve, if `verify` agrees
+    refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {
+        "measure": lambda old, new: set(old) <= set(new)
+    }
 
-    def family(self, role: str = "baseline", also: Collection[str] = ()) -> Family:
-        model = self.sides()[role].model_at(self.size)
-        return solutions.widened(solutions.family_of(model, self.lattice(), zero_field=self.zero_field), also)
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _can_be_measured(cls, typed: Any) -> Any:
+        names = typed if isinstance(typed, list | tuple) else [typed]
+        for name in names:
+            if str(name).strip().lower() != LENGTH:
+                raise InputError(f"an exact study can add only {LENGTH!r}, not {name!r}")
+        return (LENGTH,) if names else ()
 
-    def families(self) -> list[Family]:
-        return [self.family(role) for role in self.sides()]
-
-    def check_solutions(self, axes: Axes, remedy: str) -> None:
-        for role, side in self.sides().items():
-            key = self.key(role) if self.size is None else "size"
-            try:
-                family = self.family(role)
-            except InputError as error:
-                raise InputError(f"{error.reason}; {remedy}", key) from error
-            with blaming(key):
-                family.verify(side.probes(axes))
-
-    def setup_seconds(self) -> float:
-        return max(each.setup_seconds() for each in self.families())
-
-    def memory(self) -> float:
-        return max(each.memory() for each in self.families())
-
-
-class Exact(OneModelStudy, SolvedStudy):
-    zero_field: ClassVar[bool] = True
+    @model_validator(mode="after")
+    def _order_fits(self) -> Self:
+        if self.order and self.model.is_built_in:
+            check_order(self.lattice(), self.order)
+        elif self.order not in (None, UNIFORM):
+            raise InputError(f"your own model has only the {UNIFORM} order", "order")
+        return self
 
     def lattice(self) -> Lattice:
         return self.model.lattice_at(self.size)
 
-    def _estimates_errors(self) -> bool:
-        """Only built-in solutions at infinite volume may. Asking others would import their code."""
+    def _plain_family(self) -> Family | None:
+        """That of a built-in model without further parameters. Asking a user's would import its code."""
         with suppress(InputError):  # `check` reports it
-            return bool(self.model.built_in) and self.size is None and self.family().estimates_errors
-        return False
+            if self.model.is_built_in and self.lattice().is_plain:
+                return solutions.family_of(self.model.model_at(self.size), self.lattice(), zero_field=True)
+        return None
+
+    def _estimates_errors(self) -> bool:
+        return self.size is None and bool((family := self._plain_family()) and family.estimates_errors)
+
+    def _solutions(self, own: Points) -> Iterator[tuple[Solution, Parameters, NDArray[np.intp]]]:
+        """Each that these points need, with its own points and their indices."""
+        at = Parameters.of({name: np.asarray(each, float) for name, each in own.items()})
+        model, lattice = self.model.model_at(self.size), self.lattice()
+        for case, indices in cases(lattice, at, self.order if self.model.is_built_in else UNIFORM):
+            solution = Solution(model, lattice, case, length_asked=LENGTH in self.measure)
+            yield solution, part(at, case, indices), indices
+
+    def _probes(self, axes: Axes) -> Points:
+        """Points of every case on the grid: the ends and middle of each axis, and a parameter's default."""
+        own, defaults = self.model.parameters(axes), self.model.further_parameters
+        picks = (
+            np.unique([*each[[0, (len(each) - 1) // 2, -1]], *each[each == defaults.get(name)][:1]])
+            for name, each in own.items()
+        )
+        return dict(zip(own, map(np.ravel, np.meshgrid(*picks)), strict=True))
 
     def variables(self) -> Mapping[str, Variable]:
         observables = observables_of(self.lattice()) if self.model.built_in else OBSERVABLES
+        observables = observables | FURTHER_OBSERVABLES
         variables = {name: Variable(each.long_name, each.definition) for name, each in observables.items()}
         variables["pressure"] = PRESSURE
         if self._estimates_errors():
@@ -80,9 +100,9 @@ class Exact(OneModelStudy, SolvedStudy):
                     f"error of the {each.long_name}", "a cautious estimate; not statistical"
                 )
                 for name, each in variables.items()
-                if name != "binder"
+                if name not in ("binder", "order_binder", LENGTH)
             }
-        return variables
+        return variables | {"order": ORDER}
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         labels = self.model.coordinates("model", axes, ())
@@ -97,7 +117,16 @@ class Exact(OneModelStudy, SolvedStudy):
         super().check(axes)
         if self.size is not None and (n := self.lattice().n_spins) > 2**53:
             raise InputError(f"{float(n):.3g} spins are past the limit of 2⁵³", "size")
-        self.check_solutions(axes, 'use kind = "simulate"' + " with a size" * (self.size is None))
+        key = "model" if self.size is None else "size"
+        try:
+            found = list(self._solutions(self._probes(axes)))
+        except InputError as error:
+            remedy = 'use kind = "simulate"' + " with a size" * (not self.lattice().is_finite)
+            raise InputError(f"{error.reason}; {remedy}", key) from error
+        with blaming(key):
+            for solution, at, _ in found:
+                if solution.family:
+                    solution.family.verify(at)
 
     def describe(self) -> str:
         return f"{self.model.describe()}, exactly"
@@ -111,28 +140,43 @@ class Exact(OneModelStudy, SolvedStudy):
         return ()
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
-        family, missing, remarks = self.family(), defaultdict(list), {}
-        for name in self.variables():
-            if not name.endswith("_err") and np.isnan(values[name]).any():
-                missing[family.why_missing(name)].append(name)
-        for reason, names in missing.items():
-            message = f"{', '.join(names)} {'are' if names[1:] else 'is'} NaN: {reason}"
-            remarks[message] = int(np.any([np.isnan(values[name]) for name in names], axis=0).sum())
-        if family.estimates_errors:
+        remarks: Counter[str] = Counter()
+        plain = [name for name in self.variables() if not name.endswith("_err")]
+        unknown = {name: nan for name in plain if (nan := np.isnan(values[name])).any()}
+        for solution, _, indices in self._solutions(self.model.parameters(points)):
+            missing = defaultdict(list)
+            for name, nan in unknown.items():
+                if nan[indices].any():
+                    missing[solution.why_missing(name)].append(name)
+            for reason, names in missing.items():
+                message = f"{', '.join(names)} {'are' if names[1:] else 'is'} NaN: {reason}"
+                remarks[message] += int(np.any([unknown[name][indices] for name in names], axis=0).sum())
+        if self._estimates_errors():
             rough = [
                 values[f"{name}_err"] > most * (1 + np.abs(values[name])) for name, most in _ROUGH.items()
             ]
             if count := int(np.any(rough, axis=0).sum()):
                 remarks["next to a critical point, values have fewer digits: see the _err variables"] = count
-        return remarks
+        return dict(remarks)
 
     def seconds(self, points: Points) -> ArrayLike:
-        return self.family().observables_seconds(Parameters.of(self.model.parameters(points)))
+        seconds = np.empty(len(points["beta"]))
+        for solution, at, indices in self._solutions(self.model.parameters(points)):
+            seconds[indices] = solution.seconds(at)
+        return seconds
+
+    def setup_seconds(self) -> float:
+        return family.setup_seconds() if (family := self._plain_family()) else 0
+
+    def memory(self, axes: Axes) -> float:
+        return max(solution.memory() for solution, _, _ in self._solutions(self._probes(axes)))
 
     def compute(self, points: Points) -> Values:
-        own = {name: np.asarray(each, float) for name, each in self.model.parameters(points).items()}
-        values = self.family().observables(
-            self.model.model_at(self.size), Parameters.of(own), self.model.sign
-        )
+        own = self.model.parameters(points)
+        values = {name: np.empty(len(own["beta"]), each.dtype) for name, each in self.variables().items()}
+        for solution, at, indices in self._solutions(own):
+            found = solution.observables(at, self.model.sign)
+            for name, each in values.items():
+                each[indices if len(indices) < len(each) else slice(None)] = found[name]
         self.model.require_finite(values["pressure"], own)
-        return {name: np.full_like(own["beta"], values[name]) for name in self.variables()}
+        return values

@@ -15,8 +15,8 @@ from uqsweep.solutions.base import Family
 from uqsweep.solutions.infinite.square import InfiniteSquare, corner_seconds
 from uqsweep.studies.bands import Band
 from uqsweep.studies.base import Axes, Floats, Points, Values, Variable
-from uqsweep.studies.exact import SolvedStudy
 from uqsweep.studies.settings import blaming
+from uqsweep.studies.solved import SolvedStudy
 
 _BATCH = 12288  # points whose working arrays stay in the CPU's cache
 _STEPS = 10  # evaluations of the tilted baseline, for its variance and both ends of a band

@@ -180,7 +180,7 @@ class SampledBand(Band, RecordStudy):
     def workers_per_point(self) -> int:
         return max((CONCURRENT_RUNGS * len(rung.groups()) for rung in self._usual_rungs()), default=1)
 
-    def memory(self) -> float:
+    def memory(self, axes: Axes) -> float:
         return 4e6 + max((rung.memory(whole=True) for rung in self._usual_rungs()), default=0)
 
     def _usual_rungs(self) -> list[Rung]:

@@ -259,7 +259,7 @@ class Simulate(RecordStudy):
     def workers_per_point(self) -> int:
         return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups())
 
-    def memory(self) -> float:
+    def memory(self, axes: Axes) -> float:
         quickest = self.chain(Parameters(0.0, 0.0, 0.0))
         return 4e6 + quickest.memory(whole=HEAD_START * quickest.seconds < LONGEST_UNDIVIDED)
 

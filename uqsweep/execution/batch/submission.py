@@ -96,7 +96,8 @@ def drive(root: Path) -> int:
 
 def _checked(cluster: Source, workflow: Workflow, path: Path) -> BatchJobs:
     profile = load_profile(cluster)
-    check_fit(profile, max(s.study.memory() for each in workflow.studies.values() for s in each.sections))
+    sections = [section for each in workflow.studies.values() for section in each.sections]
+    check_fit(profile, max(each.study.memory(each.study_axes) for each in sections))
     if profile.system == "pbs" and is_torque():
         profile = profile.model_copy(update={"system": "torque"})
     if profile.system == "sge" and (word := re.search(SGE_EXPANDS, str(path.resolve()))):

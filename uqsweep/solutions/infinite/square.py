@@ -6,8 +6,8 @@ import numpy as np
 
 from uqsweep.models.base import BOND, HALF_SQUARE, MAGNETIZATION, Couplings, Floats, Model
 from uqsweep.models.hamiltonian import Parameters
-from uqsweep.models.observables import Moments, evaluate
-from uqsweep.solutions.base import Equilibrium, Family, Response
+from uqsweep.models.observables import Moments
+from uqsweep.solutions.base import Equilibrium, Family, Response, every_observable, with_uniform_order
 from uqsweep.solutions.infinite.onsager import CRITICAL, ZeroField
 
 _QUADRATURE_ERROR = 1e-15  # of Onsager's pressure
@@ -66,6 +66,7 @@ class InfiniteSquare(Family):
             energy=energy,
             m_variance=variance,
             reduced_energy_variance=heat,
+            entropy=self.entropy(couplings, pressure + at.beta * energy),
             **law._asdict(),
         )
         errors = Moments(  # the observables that have an error are proportional to one moment each
@@ -77,8 +78,12 @@ class InfiniteSquare(Family):
             abs_m_variance=variance_error,
             reduced_energy_variance=heat_error,
         )
-        values = {"pressure": pressure, "pressure_err": pressure_error, **evaluate(moments, at.beta)}
-        return values | {f"{name}_err": each for name, each in evaluate(errors, at.beta).items()}
+        errors = with_uniform_order(errors, self.lattice)._replace(
+            order_square=(2 * np.abs(m) + m_error) * m_error, entropy=pressure_error + at.beta * errors.energy
+        )
+        values = every_observable(pressure, with_uniform_order(moments, self.lattice), at.beta)
+        of_errors = every_observable(pressure_error, errors, at.beta)
+        return values | {f"{name}_err": each for name, each in of_errors.items()}
 
     def why_missing(self, observable: str) -> str:
         if observable == "binder":

@@ -1,0 +1,168 @@
+"""The moments behind every observable, for a finite lattice or graph and an order parameter."""
+
+import math
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Parameters
+from uqsweep.models.lattice import Lattice
+from uqsweep.models.observables import Moments
+from uqsweep.models.orders import UNIFORM, amplitudes_of, pattern_of
+from uqsweep.solutions.finite.elimination.cumulants import LOG_WEIGHT, Cumulants, Statistics, cumulants
+from uqsweep.solutions.finite.elimination.fronts import Fronts
+from uqsweep.solutions.finite.elimination.laws import Count, laws
+from uqsweep.solutions.finite.elimination.orderings import fronts_of
+from uqsweep.solutions.law_of_m import from_cumulants
+from uqsweep.solutions.terms import Terms, bond_classes, bond_sum, coefficients, combined
+
+# A whole law is found if it takes about a second at most, and its tables and chances 500 MB each.
+_MOST_PRODUCTS, _MOST_FLOATS = 2**31, 2**26
+_FLOATS_AT_ONCE = 2**20  # in the arrays of the points that are solved together
+_OF_M = 1  # among the statistics, which are −βH, the terms, the order's directions, and its waves
+# For a vector O in the plane, the means of (u·O)² and (u·O)⁴ over these three u are O²/2 and 3O⁴/8.
+_DIRECTIONS = np.array([[1, 0], [0.5, math.sqrt(0.75)], [-0.5, math.sqrt(0.75)]])
+# Rounding in the sines leaves S(Q + k) about 1e-32 of S(Q), so a greater ratio would lack nine digits.
+GREATEST_RATIO = 1e22
+
+
+class _Law(NamedTuple):
+    count: Count
+    lengths: Floats  # O, for each value of the count
+
+
+class Elimination:
+    """It is built once for all values of the parameters. Past the limits, that raises TooWide."""
+
+    def __init__(self, lattice: Lattice, names: tuple[str, ...], order: str, lawful: frozenset[str]) -> None:
+        """`names` are those of the terms. The orders in `lawful` get their whole law, if it is affordable."""
+        self.lattice, self.names, self.order, self.n = lattice, names, order, lattice.n_spins
+        self.fronts = fronts_of(lattice, bond_classes(names))
+        self.entries = int(self.fronts.sizes.sum())
+        self.laws = {each: law for each in lawful if (law := _affordable_law(self.fronts, lattice, each))}
+        components = len(amplitudes_of(order))
+        n_directions = 0 if order == UNIFORM else 1 if components == 1 else len(_DIRECTIONS)
+        first_wave = 1 + len(names) + n_directions
+        self.directions = list(range(1 + len(names), first_wave)) or [_OF_M]
+        self.waves = list(range(first_wave, first_wave + 2 * components * lattice.has_cells))
+        self.n_statistics = first_wave - 1 + len(self.waves)
+        self.higher = sorted({_OF_M, *self.directions})
+        self.pairs = [(each, each) for each in (LOG_WEIGHT, *self.higher, *self.waves)]
+        self.rows = Statistics(*np.empty((2, self.n_statistics, 0)), self.pairs, self.higher).rows
+
+    def moments(self, at: Parameters) -> tuple[Floats, Moments]:
+        """The pressure too."""
+        terms, of_terms = Terms.of(self.lattice, self.names), coefficients(self.names, at)
+        statistics, reduced, parts = self._statistics(terms), at.beta * of_terms, []
+        entries = self.entries if self.laws else 0
+        at_once = max(1, _FLOATS_AT_ONCE // (len(terms.ends) + self.n + 2 * entries))
+        for first in range(0, len(at.beta), at_once):
+            block = reduced[:, first : first + at_once]
+            chances = np.empty((block.shape[1], entries, 2))
+            couplings, fields = combined(block, terms.bonds), combined(block, terms.sites)
+            found = cumulants(self.fronts, couplings, fields, statistics, chances)
+            parts.append(self._of_cumulants(found, fields.any(axis=1)) | self._of_laws(chances))
+        known = {name: np.concatenate([part[name] for part in parts], axis=-1) for name in parts[0]}
+        pressure, sums = known.pop("pressure"), known.pop("sums")
+        bond = bond_sum(dict(zip(self.names, sums, strict=True)), at)
+        energy = 0.0 - sum(of_terms * sums)
+        return pressure, Moments(bond=bond, energy=energy, wave_number=self._wave_number, **known)
+
+    @property
+    def _wave_number(self) -> float:
+        return 2 * math.pi / self.lattice.shape[0]
+
+    def _statistics(self, terms: Terms) -> Statistics:
+        sublattices, amplitudes = pattern_of(self.lattice, self.order)
+        components, sites = amplitudes[:, sublattices], [terms.sites]
+        if self.order != UNIFORM:
+            sites.append(components if len(components) == 1 else _DIRECTIONS @ components)
+        if self.waves:
+            length = self.lattice.shape[0]
+            phases = self._wave_number * (np.arange(self.n) // (self.lattice.n_cells // length) % length)
+            sites += [components * np.cos(phases), components * np.sin(phases)]
+        bonds = np.zeros((self.n_statistics, len(terms.ends)))
+        bonds[: len(self.names)] = terms.bonds
+        return Statistics(bonds, np.concatenate(sites), self.pairs, self.higher)
+
+    def _of_cumulants(self, found: Cumulants, has_field: Any) -> dict[str, Floats]:
+        n, variances = float(self.n), {each: found.covariances[each, each] for each, _ in self.pairs}
+        powers = {}  # ⟨x²⟩ and ⟨x⁴⟩ − 3⟨x²⟩², for x per site
+        for each in self.higher:
+            found.means[each] = np.where(has_field, found.means[each], 0)  # by symmetry, without rounding
+            totals = found.means[each], variances[each], found.third[each], found.fourth[each]
+            powers[each] = from_cumulants(n, *(total / n for total in totals))
+        squares, excesses = np.transpose([powers[each] for each in self.directions], (1, 0, 2))
+        share = 1 if len(squares) == 1 else 2 / len(_DIRECTIONS)
+        order_square = share * sum(squares)
+        with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+            squares, excesses = squares / order_square, excesses / order_square / order_square
+            kurtosis = excesses[0] if len(squares) == 1 else 8 / 9 * sum(excesses + 3 * squares**2) - 3
+            shifted = sum(variances[each] for each in self.waves)
+            ratio = share * sum(variances[each] for each in self.directions) / shifted
+        ratio[np.abs(ratio - 1) < 1e-14] = 1  # uncorrelated spins, but for rounding
+        return {
+            "pressure": found.log_partition / n,
+            "entropy": found.entropy / n,
+            "sums": found.means[1 : 1 + len(self.names)] / n,
+            "reduced_energy_variance": variances[LOG_WEIGHT] / n,
+            "m": found.means[_OF_M] / n,
+            "m_variance": variances[_OF_M] / n,
+            "square": powers[_OF_M][0],
+            "fourth_cumulant": powers[_OF_M][1],
+            "order_square": order_square,
+            "order_kurtosis": kurtosis,
+            "structure_ratio": np.where(
+                (ratio < GREATEST_RATIO) & (self.lattice.shape[0] > 1), ratio, np.nan
+            ),
+        }
+
+    def _of_laws(self, chances: Floats) -> dict[str, Floats]:
+        known = {}
+        for order, (count, lengths) in self.laws.items():
+            law = laws(self.fronts, count, chances)
+            usual = lengths[law.argmax(axis=1)]  # about this value, a small variance keeps its digits
+            departures = lengths - usual[:, None]
+            shift = (law * departures).sum(axis=1)
+            variance = self.n * (law * (departures - shift[:, None]) ** 2).sum(axis=1)
+            if order == UNIFORM:
+                known |= {"abs_m": usual + shift, "abs_m_variance": variance}
+            if order == self.order:
+                known |= {"order": usual + shift, "order_variance": variance}
+        return known
+
+    # Times and sizes are fitted to benchmarks/elimination.py. No value depends on them.
+
+    def seconds(self) -> float:
+        steps, products = len(self.fronts.sites), sum(law.count.products for law in self.laws.values())
+        of_laws = 4e-10 * products + 4e-8 * self.entries * len(self.laws)
+        return 2e-6 + self.rows * (3e-8 * steps + 2.4e-9 * self.entries) + of_laws
+
+    def memory(self) -> float:
+        tables = max([self.rows * self.fronts.buffer(), *(law.count.floats for law in self.laws.values())])
+        lists = (len(self.fronts.bonds) + 2 * self.n) * (self.n_statistics + len(self.names) + 6)
+        return 8.0 * (tables + lists + 2 * self.entries * bool(self.laws))
+
+
+elimination = lru_cache(maxsize=8)(Elimination)
+
+
+def _affordable_law(fronts: Fronts, lattice: Lattice, order: str) -> _Law | None:
+    """The amplitudes are whole multiples of the first sublattices'. The sums of these multiples, one for each
+    component, are the digits of one count."""
+    sublattices, amplitudes = pattern_of(lattice, order)
+    basis = amplitudes[:, : len(amplitudes)]
+    multiples = np.rint(np.linalg.solve(basis, amplitudes)).astype(np.int64)[:, sublattices]
+    spans = np.abs(multiples).sum(axis=1)
+    places = np.cumprod([1, *spans[:-1] + 1])
+    if max(np.prod(spans + 1.0), 2 * fronts.sizes.sum()) > _MOST_FLOATS:
+        return None
+    count = Count.of(fronts, places @ multiples)
+    if count.products > _MOST_PRODUCTS or count.floats > _MOST_FLOATS:
+        return None
+    sums = 2 * (np.arange(count.lengths[-2]) // places[:, None] % (spans[:, None] + 1)) - spans[:, None]
+    # Multiples of 1/4 are exact, so equal lengths come out equal.
+    metric = np.rint(4 * basis.T @ basis) / 4
+    return _Law(count, np.sqrt((sums * (metric @ sums)).sum(axis=0)) / lattice.n_spins)
