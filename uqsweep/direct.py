@@ -191,6 +191,7 @@ def exact(
     J3: AxisLike | None = None,
     anisotropy: AxisLike | None = None,
     order: str | None = None,
+    measure: str | Sequence[str] | None = None,
     size: AxisLike | None = None,
     phase: Literal["+", "-"] | None = None,
     seed: int | None = None,
@@ -215,6 +216,8 @@ def exact(
         As in `simulate`.
     size : axis, optional
         The side L if the model has a dimension, else the number of spins. Without it, infinite volume.
+    measure : str or list of str, optional
+        "correlation_length", for the periodic chain and square lattice past 36 spins. Others always have it.
     phase : {"+", "-"}, optional
         The pure phase at h = 0; "+" unless given.
     seed : int, default 0

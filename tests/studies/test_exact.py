@@ -63,9 +63,10 @@ def test_reference_tables(table):
     ],
 )
 def test_infinite_volume_is_the_limit_of_large_sizes(model, size, beta, h, J, tolerance):
-    finite, limit = compute(model, beta, h, J, size=size), compute(model, beta, h, J)
+    finite, limit = (compute(model, beta, h, J, size=each, order="uniform") for each in (size, None))
+    del finite["correlation_length"]  # only a finite lattice has one
     for name, value in finite.items():
-        if name == "abs_magnetization" and limit[name] == 0:
+        if name in ("abs_magnetization", "order_parameter") and limit[name] == 0:
             assert value < 2 * size**-0.25
         elif np.isinf(limit[name]):
             assert value > 0.1 * size**0.5
@@ -86,7 +87,8 @@ def test_extremes_are_sound_and_no_point_depends_on_its_block(model, size):
     beta, h, J = np.array(np.meshgrid([0, 1e-9, 0.7, 1000], [-1, 0, 1e-12], [-1, 0, 1])).reshape(3, -1)
     values = compute(model, beta, h, J, size=size)
     for name, each in values.items():
-        assert name == "binder" or not np.isnan(each).any(), name
+        unsolved = (values["order"] > 0) & (beta * h != 0) & (size is None) & name.startswith("order_")
+        assert name.endswith(("binder", "length")) or not np.isnan(each[~unsolved]).any(), name
     assert (np.abs(values["magnetization"]) <= values["abs_magnetization"] + 1e-15).all()
     assert (values["abs_magnetization"] <= 1).all()
     assert (values["abs_susceptibility"] <= values["susceptibility"] * (1 + 1e-12)).all()
@@ -118,18 +120,21 @@ def test_missing_values_are_explained():
     assert values.n_spins.values.tolist() == [16, 4096]
     assert values.binder.isnull().sum("beta").values.tolist() == [0, 2]
     assert (
-        "2 points: abs_magnetization, susceptibility, abs_susceptibility, binder are NaN: past size 11"
-        in (values.remarks)
+        "2 points: abs_magnetization, susceptibility, abs_susceptibility, binder, order_parameter, "
+        "order_square, order_susceptibility, order_binder are NaN: past size 11" in (values.remarks)
     )
     values = uqsweep.exact("ising_1d", size=10**9, beta=1)
-    assert "abs_magnetization, abs_susceptibility are NaN" in values.remarks
+    assert (
+        "abs_magnetization, abs_susceptibility, order_parameter, order_susceptibility are NaN"
+        in values.remarks
+    )
     assert values.binder == pytest.approx((3 * math.exp(4) - 1) / math.exp(2) / 3e9, rel=1e-6)
 
 
 def test_the_critical_square_lattice():
     values = uqsweep.exact("ising_2d", beta=CRITICAL, h=[0, 1e-5])
     assert values.susceptibility[0] == values.specific_heat[0] == np.inf
-    assert "1 point: binder is NaN" in values.remarks
+    assert "1 point: binder, order_binder are NaN" in values.remarks
     assert "1 point: next to a critical point" in values.remarks
     assert 1e-8 < values.magnetization_err[1] < 1e-2
 
@@ -149,7 +154,10 @@ def test_a_users_model(tmp_path, monkeypatch):
     for name in built_in:
         np.testing.assert_allclose(mine[name], built_in[name], atol=1e-8)
     assert "bond is NaN: the model has no statistic 'bond'" in mine.remarks
-    assert "energy, specific_heat are NaN" in uqsweep.exact("free_spins:Athermal", beta=1, h=0.3).remarks
+    assert (
+        "energy, specific_heat, entropy are NaN"
+        in uqsweep.exact("free_spins:Athermal", beta=1, h=0.3).remarks
+    )
 
 
 @pytest.mark.parametrize(

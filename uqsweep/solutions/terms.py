@@ -58,5 +58,5 @@ def bond_sum(sums: Mapping[str, Any], at: Parameters) -> Any:
 
 
 def combined(factors: Floats, rows: Floats) -> Floats:
-    """Σ factors[term, point] × rows[term], by point. Unlike a matrix product, it rounds alike in any block."""
+    """Σ factors[term, point] × rows[term], by point. Unlike `@`, it rounds alike in any block."""
     return np.asarray(sum(np.multiply.outer(each, row) for each, row in zip(factors, rows, strict=True)))
