@@ -1,5 +1,7 @@
 """Wolff's algorithm on any lattice or graph."""
 
+import hashlib
+
 import numpy as np
 import pytest
 from enumeration import every_configuration
@@ -154,6 +156,12 @@ def test_splitting_and_copying_a_run_changes_no_bit(replicas):
     assert sum(piece[2] for piece in pieces) == flips
     assert all((whole[key] == split[key]).all() for key in whole)
     assert sum(array.nbytes for array in whole.values()) <= sampler.memory
+
+
+def test_a_change_of_the_trajectories_needs_a_new_version():
+    sampler, state = warmed_up(model(Lattice("kagome", 4), 0.4, h=0.05), 11, given=np.ones((11, 48), bool))
+    digest = hashlib.sha256(run(sampler, state, 100)[1].tobytes()).hexdigest()
+    assert (sampler.version, digest[:12]) == (1, "e33d491c1d1e")
 
 
 TRIANGLE = [(0, 1), (1, 2), (0, 2)]
