@@ -20,7 +20,7 @@ import numpy as np
 import uqsweep
 from uqsweep.analysis.scaling.curves import with_spread
 from uqsweep.analysis.scaling.landmarks import peak
-from uqsweep.analysis.scaling.loading import curves_of, load_plane
+from uqsweep.analysis.scaling.loading import Source
 from uqsweep.models import MODELS
 
 NAMES = ("beta_c", "nu", "gamma_over_nu", "binder_c", "omega")
@@ -150,7 +150,7 @@ def reweighted(stores):
     scores = defaultdict(list)
     for (seed, store), model, index in product(stores.items(), SOLVED, range(4)):
         beta = [own["beta"][index] for own in pool(seed)["studies"][model]["by_size"].values()]
-        for curves in curves_of(load_plane(store, model, (), {"beta": beta}), store):
+        for curves in Source(store, model, (), {"beta": beta}).planes[0].curves:
             for label, z in scores_of(model, curves):
                 scores[label] += [z] if np.isfinite(z) else []
     print(f"{'reweighting':34}{'values':>6} rms z (largest)")

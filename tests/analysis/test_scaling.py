@@ -11,7 +11,7 @@ from z_scores import exact
 
 import uqsweep
 from uqsweep import InputError
-from uqsweep.analysis.scaling.corrections import SizeValues, extrapolate
+from uqsweep.analysis.scaling.corrections import Ansatz, SizeValues, extrapolate
 from uqsweep.cli.fss import fss as command
 from uqsweep.plots import scaling as figures
 from uqsweep.studies.exact import Exact
@@ -145,7 +145,7 @@ def test_errors_cover_two_corrections_of_unknown_exponent():
             limits = np.array([0.5 - 1e-5 * slope, 1.9 * np.log(size), np.log(slope)])
             values = rng.normal(limits + amplitudes @ size ** -(omega * np.array([1, 2])), errors)
             measured.append(SizeValues(size, values, np.diag(errors**2), slope))
-        fit = extrapolate(measured, {}, None)
+        fit = extrapolate(measured, {}, None, Ansatz())
         known = {"binder_c": 0.5, "shift": 1e-5, "gamma_over_nu": 1.9, "inverse_nu": 1.5}
         scores.append([(fit.values[name] - value) / fit.errors[name] for name, value in known.items()])
     rms = np.sqrt(np.mean(np.square(scores), axis=0))
@@ -244,8 +244,9 @@ def test_reweight_obeys_a_selection_and_refuses_what_is_no_beta(store):
         ("short", {}, "3 of 3 points have not converged"),
         ("short", {"where": "converged"}, "needs 3 sizes or more"),
         ("sampled", {"h": 0.1}, "needs h = 0"),
-        ("tiny", {}, "select one J"),
-        ("tiny", {"J": -1}, "J > 0"),
+        ("tiny", {"J": -1}, r"sizes \[2, 4, 6\] have neel order and sizes \[3, 5, 7\] have uniform order"),
+        ("square", {"beta": 0.9}, "any transition to uniform order lies at a higher β"),
+        ("solved", {"beta": slice(3, 3.6)}, "as far as β = 3: add points at a lower β"),
         ("chain", {}, "no critical point"),
     ],
 )

@@ -10,7 +10,6 @@ from trajectories import ising, samples_of
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.sampling import costs, groups
 from uqsweep.sampling.records import Flaw, histogram_of
-from uqsweep.sampling.statistics import histograms
 from uqsweep.sampling.statistics.tally import Tally
 from uqsweep.store import frames
 from uqsweep.studies.simulate import Simulate
@@ -141,8 +140,10 @@ def test_joined_tallies_are_those_of_all_replicas(B):
         parts.append(Tally(hamiltonian, len(part), histogram_blocks=32, pooled=True))
         parts[-1].add(samples_of(M[:, part].copy(), bonds[:, part].copy()))
     np.testing.assert_allclose(Tally.joined(parts).arrays["sums"], whole.arrays["sums"], rtol=1e-9, atol=1e-4)
-    nodes, sums = histograms.joined([each.histogram() for each in parts], hamiltonian.lattice)
+    nodes, sums = whole.binning.joined([each.histogram() for each in parts])
     assert len(sums) == 32
+    if B:  # the nodes are those of βE
+        nodes, bonds = -nodes / 0.4, bonds + B * M / 0.4
     tilt = np.exp((nodes - 35_000) / 600) @ sums[:, 1].sum(axis=0)
     assert tilt == pytest.approx((np.exp((bonds - 35_000) / 600) * M / 200**2).sum(), rel=1e-4)
 

@@ -121,15 +121,16 @@ def test_splitting_the_samples_changes_no_bit(dimension, size, replicas):
     rng = np.random.default_rng(2)
     walk = np.cumsum(rng.integers(-40, 41, (3001, replicas)), axis=0)
     M, bonds = 2 * walk, 4 * walk[::-1].copy()
-    whole, pieces = (
-        Tally(ising(dimension, size, 0.4, 1e-4), replicas, histogram_blocks=32) for _ in range(2)
-    )
-    whole.add(samples_of(M, bonds))
-    for part in np.split(np.arange(3001), [1, 16, 17, 64, 1024, 1500, 2048]):
-        pieces.add(samples_of(M[part], bonds[part]))
-    for name, array in whole.arrays.items():
-        assert np.array_equal(array, pieces.arrays[name]), name
-    histogram = whole.histogram()
+    for B in (1e-4, 0):
+        whole, pieces = (
+            Tally(ising(dimension, size, 0.4, B), replicas, histogram_blocks=32) for _ in range(2)
+        )
+        whole.add(samples_of(M, bonds))
+        for part in np.split(np.arange(3001), [1, 16, 17, 64, 1024, 1500, 2048]):
+            pieces.add(samples_of(M[part], bonds[part]))
+        for name, array in whole.arrays.items():
+            assert np.array_equal(array, pieces.arrays[name]), name
+    histogram = whole.histogram()  # without a field, of the bond sum or of |M|
     assert len(histogram.sums) == 32
     for column, power in enumerate((0, 1, 2, 4)):
         assert histogram.sums[:, column].sum() == pytest.approx((np.abs(M / 200**2) ** power).sum(), rel=1e-5)

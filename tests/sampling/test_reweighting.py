@@ -17,7 +17,7 @@ def sampled(beta, rng, samples=4000, blocks=8):
 
 def scores(combined, beta):
     """The z of ⟨m²⟩, ⟨E⟩ and Var E."""
-    found = combined.averages(beta)[[1, 3, 4]]
+    found = combined.averages(beta)[[1, -2, -1]]
     variance = N / np.cosh(beta) ** 2
     exact = np.tanh(beta) ** 2 + variance / N**2, -N * np.tanh(beta), variance
     return (found[:, 0] - exact) / found[:, 1:].std(axis=1)

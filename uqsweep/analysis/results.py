@@ -46,7 +46,7 @@ class Results:
         if name not in self.studies:
             raise InputError(unknown("study", name, self.studies))
         data = self._open(name)
-        data.encoding = {"study": name}
+        data.encoding = data.encoding | {"study": name}
         return data
 
     def parse(

@@ -6,14 +6,22 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from uqsweep.cli.app import app
 from uqsweep.cli.tables import Format, print_table
+from uqsweep.text import printable
 
 if TYPE_CHECKING:
     import xarray as xr
 
-PEAKS = ("susceptibility_peak_beta", "susceptibility_peak", "specific_heat_peak_beta", "specific_heat_peak")
+# A column with {} is there for β and for the temperature.
 TABLES = {
-    "crossings": ("smaller_size", "larger_size", "crossing_beta", "crossing_binder"),
-    "peaks": ("size", *PEAKS),
+    "crossings": ("smaller_size", "larger_size", "crossing_{}", "crossing_binder"),
+    "xi_crossings": ("xi_smaller_size", "xi_larger_size", "xi_crossing_{}", "xi_crossing_ratio"),
+    "peaks": (
+        "size",
+        "susceptibility_peak_{}",
+        "susceptibility_peak",
+        "specific_heat_peak_{}",
+        "specific_heat_peak",
+    ),
     "collapse": ("collapsed", "collapse_quality", "collapse_spread"),
 }
 
@@ -39,7 +47,7 @@ def fss(
     Args:
         store: A store's directory, zip file or URL.
         study: A simulate or exact study with three sizes or more.
-        selection: The points to use, such as size=16: J=1 converged.
+        selection: The points to use, such as size=16: converged. Each h, J and so on is fitted in turn.
         beta_c: Hold the critical inverse temperature at this value.
         nu: Hold ν at this value.
         gamma_over_nu: Hold γ/ν at this value.
@@ -49,36 +57,22 @@ def fss(
         figures: The file format of the figures.
         out: The directory for the figures. Default: figures/<store's stem>
     """
-    from uqsweep.analysis import scaling
-    from uqsweep.analysis.scaling.report import ESTIMATES
+    from uqsweep.analysis.scaling import RANGES, fits
 
-    result = scaling.fss(
-        store,
-        study,
-        *selection,
-        beta_c=beta_c,
-        nu=nu,
-        gamma_over_nu=gamma_over_nu,
-        beta_over_nu=beta_over_nu,
-        binder_c=binder_c,
-        omega=omega,
-    )
-    (estimates,) = _records(result, (*ESTIMATES, "misfit", "smallest_size"))
-    tables = {name: _records(result, columns) for name, columns in TABLES.items()}
-    held, notes = result.attrs["held"].split(), result.attrs["notes"].splitlines()
+    given = dict(zip(RANGES, (beta_c, nu, gamma_over_nu, beta_over_nu, binder_c, omega), strict=True))
+    results, axes, notes = fits(store, study, selection, {}, given)
+    places = [{name: result[name].item() for name in axes} for result in results]
+    labels = [[f"{name}={value:.12g}" for name, value in place.items()] for place in places]
     if format == "json":
-        sizes = result["size"].values[result["used"].values].tolist()
-        print(json.dumps({**estimates, "sizes": sizes, "held": held, "notes": notes, **tables}, indent=2))
+        found = [place | _as_json(result) for place, result in zip(places, results, strict=True)]
+        print(json.dumps(found if axes else found[0] | {"notes": notes}, indent=2))
     else:
-        meanings = {name: "held" if name in held else result[name].long_name for name in estimates}
-        rows = [[name, _cell(estimates, name), meanings[name]] for name in (*ESTIMATES, "smallest_size")]
-        print_table(rows, text_columns=3)
-        for name, columns in TABLES.items():
-            rows = [[_cell(row, key) for key in columns] for row in tables[name]]
-            print()
-            print_table([columns, *rows], text_columns=0)
+        for index, (label, result) in enumerate(zip(labels, results, strict=True)):
+            if label:
+                print("\n" * (index > 0) + printable(" ".join(label)), end="\n\n")
+            _print_tables(result)
     for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+        print(f"note: {printable(note)}", file=sys.stderr)
     if figures != "none":
         from uqsweep.analysis.results import Results
         from uqsweep.plots import default_directory
@@ -87,8 +81,47 @@ def fss(
 
         sys.stdout.flush()
         directory = out or default_directory(Results(store))
-        for path in save(charts(result), directory, prefix=f"{study}_fss", format=figures):
-            print(path, file=sys.stderr)
+        for label, result in zip(labels, results, strict=True):
+            prefix = "_".join([result.attrs["study"], "fss", *label])
+            for path in save(charts(result), directory, prefix=prefix, format=figures):
+                print(path, file=sys.stderr)
+
+
+def _estimates(result: "xr.Dataset") -> dict[str, Any]:
+    from uqsweep.analysis.scaling.report import ESTIMATES
+
+    return _records(result, (*ESTIMATES, "misfit", "smallest_size", "order"))[0]
+
+
+def _tables(result: "xr.Dataset", *thermal: str) -> dict[str, list[dict[str, Any]]]:
+    return {
+        name: _records(
+            result, tuple(dict.fromkeys(column.format(each) for column in columns for each in thermal))
+        )
+        for name, columns in TABLES.items()
+        if columns[-1] in result
+    }
+
+
+def _as_json(result: "xr.Dataset") -> dict[str, Any]:
+    sizes = result["size"].values[result["used"].values].tolist()
+    held, notes = result.attrs["held"].split(), result.attrs["notes"].splitlines()
+    return (
+        _estimates(result)
+        | {"sizes": sizes, "held": held, "notes": notes}
+        | _tables(result, "beta", "temperature")
+    )
+
+
+def _print_tables(result: "xr.Dataset") -> None:
+    estimates, held = _estimates(result), result.attrs["held"].split()
+    names = [name for name in estimates if not name.endswith("_err") and name != "misfit"]
+    meanings = {name: "held" if name in held else result[name].long_name for name in names}
+    print_table([[name, _cell(estimates, name), meanings[name]] for name in names], text_columns=3)
+    for rows in _tables(result, result.attrs["axis"]).values():
+        columns = [name for name in rows[0] if not name.endswith("_err")]
+        print()
+        print_table([columns, *([_cell(row, name) for name in columns] for row in rows)], text_columns=0)
 
 
 def _records(result: "xr.Dataset", columns: tuple[str, ...]) -> list[dict[str, Any]]:

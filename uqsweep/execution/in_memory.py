@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -25,7 +26,10 @@ MAX_POINTS = 5 * 10**7
 
 
 def compute(definition: Definition) -> "xr.Dataset":
-    """The dataset that a store would hold. Its attribute `remarks` has what a run's summary would say."""
+    """The dataset that a store would hold. Its attribute `remarks` has what a run's summary would say.
+
+    As with a store's, its encoding has a function that gives the records that reweighting needs.
+    """
     import xarray as xr
 
     grid = Grid([definition])
@@ -52,7 +56,7 @@ def compute(definition: Definition) -> "xr.Dataset":
             encoding = {"dtype": values.dtype, "_FillValue": attributes.pop("_FillValue")}
             values = np.where(values == encoding["_FillValue"], np.nan, values)
         data[name] = (*grid.axes, *variable.inner), values, attributes, encoding
-    return xr.Dataset(
+    dataset = xr.Dataset(
         data,
         {
             name: (dims, values, grid.coordinate_attributes(name))
@@ -64,6 +68,10 @@ def compute(definition: Definition) -> "xr.Dataset":
             "remarks": "\n".join([*definition.remarks, *summary.remark_lines(), *summary.failure_lines()]),
         },
     )
+    dataset.encoding["records"] = partial(
+        list, [each for each in records.values() if "histogram.nodes" in each]
+    )
+    return dataset
 
 
 def _slabs(section: Section) -> list[Box]:

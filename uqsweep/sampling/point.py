@@ -12,7 +12,7 @@ from uqsweep.sampling.chain import OVERSHOOT, Chain
 from uqsweep.sampling.decisions import Measurement
 from uqsweep.sampling.fluctuations import expected_variances
 from uqsweep.sampling.records import Flaw, Record, identifier
-from uqsweep.sampling.statistics import histograms
+from uqsweep.sampling.statistics.energy_histograms import has_levels
 
 Estimates = dict[str, float]  # by observable
 SLOWED_BY_ANY_ORDER = ("bond", "energy", "specific_heat", *OF_THE_ORDER)
@@ -29,7 +29,8 @@ class PointChain(Chain):
     @cached_property
     def key(self) -> str:
         statistic = "abs_magnetization" if self.hamiltonian.lattice.is_complete else "bond"
-        return self.base_key(f"{statistic}-" if self.histogram else "-")
+        named = self.histogram and has_levels(self.hamiltonian, self.recording.order)
+        return self.base_key(f"{statistic}-" if named else "-")
 
     def has_enough(self, measured: Measurement) -> bool:
         if not super().has_enough(measured):
@@ -71,9 +72,9 @@ class PointChain(Chain):
             "flaw": int(measured.flaw or (Flaw.NONE if precise else Flaw.IMPRECISE)),
             "acceptance": measured.tally.flipped / (measured.stage.sweeps * self.replicas * lattice.n_spins),
         }
-        if self.histogram:
+        if all(tally.has_histogram for tally in measured.tallies):
             parts = [tally.histogram() for tally in measured.tallies]
-            record["histogram.nodes"], record["histogram.sums"] = histograms.joined(parts, lattice)
+            record["histogram.nodes"], record["histogram.sums"] = measured.tally.binning.joined(parts)
         return record
 
     def _estimate(self, measured: Measurement) -> tuple[Estimates, Estimates]:

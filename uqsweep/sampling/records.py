@@ -29,6 +29,7 @@ from uqsweep.models.base import Floats
 
 VERSION = 2
 FEWEST_NODES = 24  # a histogram with fewer has a node for every value, and is not interpolated
+LEVEL_COLUMNS = 4  # of a plain ferromagnet's histogram
 
 Record = dict[str, Any]
 
@@ -55,9 +56,10 @@ class Goal(NamedTuple):
 
 
 class Histogram(NamedTuple):
-    """Of the statistic that J multiplies: the bond sum, or |M| on the complete graph.
+    """`sums[block, column, node]` holds Σ1, ΣO, ΣO² and ΣO⁴. Interpolation makes a few of them negative.
 
-    `sums[block, column, node]` holds Σ1, Σ|m|, Σm² and Σm⁴. Interpolation makes a few of them negative.
+    With only these columns, the nodes are values of the bond sum, or of |M| on the complete graph. With the
+    further ones of statistics/energy_histograms.py, they are values of βE.
     """
 
     nodes: Floats

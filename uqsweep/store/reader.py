@@ -4,6 +4,7 @@ import json
 import mmap
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,9 @@ class Reader:
         """A study, lazily, and blank at the points that have no values."""
         from uqsweep.store.checked import open_study
 
-        return open_study(self, study)
+        data = open_study(self, study)
+        data.encoding["records"] = partial(read_records, self.location, study)  # for reweighting
+        return data
 
     def has_changed(self, study: str) -> bool:
         """Whether a run has grown or replaced a study since the store was opened."""

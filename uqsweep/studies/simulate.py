@@ -20,6 +20,7 @@ from uqsweep.sampling.costs import SLOW, clusters_are_faster
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
 from uqsweep.sampling.point import PointChain
 from uqsweep.sampling.records import Flaw, of_uniform_order, upgraded
+from uqsweep.sampling.statistics.energy_histograms import keeps_histogram
 from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.stopping import SEARCHING_REPLICAS
 from uqsweep.studies.base import (
@@ -141,7 +142,6 @@ class Simulate(RecordStudy):
         """The job of one point. It keeps a histogram where finite-size scaling can use one."""
         lattice = self.lattice
         hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point.J)
-        is_simple = hamiltonian.is_plain and order == UNIFORM
         return PointChain(
             hamiltonian,
             self.seed,
@@ -152,7 +152,7 @@ class Simulate(RecordStudy):
             burn_in=self.burn_in,
             precision=tuple((self.precision or {}).items()),
             max_sweeps=self.max_sweeps,
-            histogram=is_simple and point.h == 0 and point.J > 0 and lattice.can_order,
+            histogram=keeps_histogram(hamiltonian, point, order),
             recording=Recording.at(lattice, point, order),
         )
 

@@ -1,7 +1,7 @@
 """Finite-size scaling and reweighting of `simulate` and `exact` studies."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -10,13 +10,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from uqsweep.analysis.results import Origin
-from uqsweep.analysis.scaling.critical import critical_point
-from uqsweep.analysis.scaling.curves import with_spread
-from uqsweep.analysis.scaling.loading import curves_of, load_plane
+from uqsweep.analysis.scaling.critical import OutOfReach, critical_point
+from uqsweep.analysis.scaling.curves import Curves, with_spread
+from uqsweep.analysis.scaling.landmarks import bracket
+from uqsweep.analysis.scaling.loading import Plane, Source
+from uqsweep.analysis.scaling.planes import InTurn, in_turn
 from uqsweep.analysis.scaling.report import report, with_twin
 from uqsweep.errors import InputError
-from uqsweep.models.observables import observables_of
-from uqsweep.store.format import NOT_REQUESTED, has_values
+from uqsweep.models.base import Floats
+from uqsweep.models.orders import UNIFORM
 
 # The open interval in which each value may be held. It is far wider than any transition needs.
 RANGES = {
@@ -31,7 +33,7 @@ RANGES = {
 
 def fss(
     store: Origin,
-    study: str,
+    study: str | None = None,
     *selection: str,
     where: str | Sequence[str] = (),
     beta_c: float | None = None,
@@ -47,9 +49,9 @@ def fss(
     Parameters
     ----------
     store
-        A store's directory, zip file or URL. For an exact study, also its Dataset or DataTree.
+        A store's directory, zip file or URL, or what `simulate`, `exact`, `run` or `open` returned.
     study
-        The name of a `simulate` or `exact` study with three sizes or more, h = 0 and one J > 0.
+        The name of a `simulate` or `exact` study with three sizes or more. The only study needs none.
     *selection, where, **picks
         The points to use, as in `query`: `"size=16:"`, `where="converged"`, `size=slice(16, None)`.
     beta_c, nu, gamma_over_nu, beta_over_nu, binder_c
@@ -60,8 +62,9 @@ def fss(
     Returns
     -------
     xarray.Dataset
-        Those six estimates, each with an `_err` that holds the noise and the corrections to scaling; the
-        curves of each size; their crossings, peaks and collapse. `uqsweep.plots.scaling` draws it.
+        Those six estimates and `temperature_c`, each with an `_err` that holds the noise and the corrections
+        to scaling; the curves of each size; their crossings, peaks and collapse. `uqsweep.plots.scaling`
+        draws it. Several values of h, J or another parameter are fitted in turn, and become a dimension.
 
     Raises
     ------
@@ -71,41 +74,88 @@ def fss(
     Examples
     --------
     >>> solved = uqsweep.exact("curie_weiss", size=[1000, 3000, 10_000, 30_000], beta=[0.9, 1.2])
-    >>> result = uqsweep.fss(solved, "exact")
+    >>> result = uqsweep.fss(solved)
     >>> print(f"{result.beta_c.item():.3f}, {result.nu.item():.1f}")
     1.000, 2.0
     """
     given = dict(zip(RANGES, (beta_c, nu, gamma_over_nu, beta_over_nu, binder_c, omega), strict=True))
+    return fits(store, study, selection, picks | {"where": where}, given).combined()
+
+
+def fits(
+    store: Origin,
+    study: str | None,
+    words: Sequence[str],
+    picks: Mapping[str, Any],
+    given: Mapping[str, float | None],
+) -> InTurn:
+    """`fss`, with a result of its own for each value of the further axes."""
     held = {name: value for name, value in given.items() if value is not None}
     for name, value in held.items():
         low, high = RANGES[name]
         if not (isinstance(value, Real) and low < value < high):
             raise InputError(f"must be a number between {low:g} and {high:.4g}, not {value!r}", name)
-    plane = load_plane(store, study, selection, picks | {"where": where})
-    curves = curves_of(plane, store)
+    return in_turn(Source(store, study, words, picks), lambda plane: _fitted(plane, held))
+
+
+def _fitted(plane: Plane, held: Mapping[str, float]) -> xr.Dataset:
+    curves = plane.curves
+    if curves and curves[0].model.order == UNIFORM and plane.couplings.h:
+        raise InputError(
+            "a field magnetizes every phase, so m is no order parameter: give the study another `order`"
+        )
     try:
         point = critical_point(curves, held)
-    except InputError as error:
-        raise InputError(error.reason, study) from None
+    except OutOfReach as error:
+        raise InputError(f"{error.reason}. {_advice(curves, plane.source.thermal)}") from None
     notes = []
-    if pending := int((~has_values(plane["status"]) & (plane["status"] != NOT_REQUESTED)).sum()):
-        notes.append(f"{pending:,} points are not computed yet")
-    if left_out := sorted(set(plane["size"].values.tolist()) - {each.size for each in point.measured}):
+    if plane.pending:
+        notes.append(f"{plane.pending:,} points are not computed yet")
+    if left_out := sorted(set(plane.data["size"].values.tolist()) - {each.size for each in point.measured}):
         notes.append(f"left out, with no Binder cumulant near the critical point: sizes {left_out}")
-    return report(curves, point).assign_attrs(plane.attrs, held=" ".join(held), notes="\n".join(notes))
+    if point.fit.ansatz.logarithmic:
+        notes.append("in four dimensions the known powers of ln L are divided out, and ω is a power of ln L")
+    return report(curves, point, plane.lengths).assign_attrs(held=" ".join(held), notes="\n".join(notes))
+
+
+def _advice(curves: Sequence[Curves], thermal: str) -> str:
+    """Where to add points, in the terms of the grid."""
+    hot, cold = bracket(curves)
+    symbol, shown = ("β", float) if thermal == "beta" else ("T", np.reciprocal)
+    hotter, colder = ("lower", "higher") if thermal == "beta" else ("higher", "lower")
+    if hot > 0 and cold < math.inf:
+        low, high = sorted([shown(hot), shown(cold)])
+        between = f"between {symbol} = {low:.6g} and {high:.6g}"
+        return f"The cumulants swap order {between}: add points there, or run longer"
+    if hot > 0:
+        return (
+            f"Larger sizes are less ordered as far as {symbol} = {shown(hot):.6g}: any transition to "
+            f"{curves[0].model.order} order lies at a {colder} {symbol}"
+        )
+    if cold < math.inf:
+        return (
+            f"Larger sizes are more ordered as far as {symbol} = {shown(cold):.6g}: add points at a "
+            f"{hotter} {symbol}"
+        )
+    return f"No two sizes clearly differ: run longer, over a wider range of {symbol} that the sizes share"
 
 
 def reweight(
-    store: Origin, study: str, *selection: str, beta: ArrayLike, where: str | Sequence[str] = (), **picks: Any
+    store: Origin,
+    study: str | None = None,
+    *selection: str,
+    beta: ArrayLike,
+    where: str | Sequence[str] = (),
+    **picks: Any,
 ) -> xr.Dataset:
     """Evaluate a simulation's observables at other values of β, by multi-histogram reweighting.
 
     Parameters
     ----------
     store
-        A store's directory, zip file or URL.
+        A store's directory, zip file or URL, or what `simulate`, `exact`, `run` or `open` returned.
     study
-        The name of a `simulate` study with h = 0 and one J > 0. An `exact` one is solved anew.
+        The name of a `simulate` study. An `exact` one is solved anew. The only study needs none.
     *selection, where, **picks
         The points to use, as in `query`: `"beta=0.4:0.5"`, `where="converged"`, `size=16`.
     beta
@@ -114,7 +164,8 @@ def reweight(
     Returns
     -------
     xarray.Dataset
-        Each observable and its `_err`, by `size` and `beta`. They are NaN where the histograms do not reach.
+        Each observable and its `_err`, by `size`, `beta` and any parameter that has several values. They are
+        NaN where the histograms do not reach.
 
     Examples
     --------
@@ -127,12 +178,17 @@ def reweight(
     wanted = np.atleast_1d(beta)
     if wanted.dtype.kind not in "iuf" or wanted.ndim > 1 or not np.all(np.isfinite(wanted) & (wanted >= 0)):
         raise InputError("must be a number of 0 or more, or a list of them", "beta")
-    plane = load_plane(store, study, selection, picks | {"where": where})
-    if not (curves := curves_of(plane, store)):
-        raise InputError("no selected point has values to reweight", study)
-    by_size = [{k: with_spread(rows) for k, rows in each.at(wanted.astype(float)).items()} for each in curves]
-    result = xr.Dataset(coords={"size": [each.size for each in curves], "beta": wanted.astype(float)})
-    for name, observable in observables_of(curves[0].lattice).items():
+    source = Source(store, study, selection, picks | {"where": where})
+    result = in_turn(source, lambda plane: _reweighted(plane.curves, wanted.astype(float))).combined()
+    return result if np.ndim(beta) else result.squeeze("beta")
+
+
+def _reweighted(curves: Sequence[Curves], beta: Floats) -> xr.Dataset:
+    if not curves:
+        raise InputError("no selected point has values to reweight")
+    by_size = [{name: with_spread(rows) for name, rows in each.at(beta).items()} for each in curves]
+    result = xr.Dataset(coords={"size": [each.size for each in curves], "beta": beta})
+    for name, observable in curves[0].observables.items():
         table = np.stack([values[name] for values in by_size], axis=1)
         result.update(with_twin(name, observable.long_name, ("size", "beta"), table))
-    return (result if np.ndim(beta) else result.squeeze("beta")).assign_attrs(plane.attrs)
+    return result

@@ -1,12 +1,15 @@
 """Least-squares fits to several sizes L, with one correction to scaling:
 
     U at a trial β        = U* − (β_c − β) dU/dβ + a L^−ω
-    log N⟨m²⟩ at equal U  = A + (γ/ν) log L      + b L^−ω
+    log N⟨O²⟩ at equal U  = A + (γ/ν) log L      + b L^−ω
     log dU/dβ at equal U  = B + (1/ν) log L      + c L^−ω
 
 At a given ω these are linear. Further corrections can pass for another ω, so a fit with a good χ² may still
 be biased. The error therefore adds three parts in quadrature: the statistical one, the spread over the values
 of ω that the data don't exclude, and the change as the smallest sizes are dropped.
+
+Four dimensions are the upper critical one. There N⟨O²⟩ has a factor (ln L)^(1/2) and dU/dβ one of
+(ln L)^(1/6), and the corrections are powers of ln L, not of L.
 
 The thresholds are conventional ones. benchmarks/scaling.py measures how true the errors are with them.
 """
@@ -18,26 +21,67 @@ import numpy as np
 from scipy.special import chdtrc
 
 from uqsweep.models.base import Floats
+from uqsweep.models.lattice import FREE, Lattice
 
 LEAST_SIZES = 3  # each line above has three unknowns
 LEAST_P_VALUE = 0.05  # of an acceptable χ²
 EXCLUDED = 4  # the rise of χ² that excludes a value of ω: two standard errors
 DROPPED = 1 / 4  # the share of an acceptable fit's sizes that is dropped to see what changes
 NOISY = 1 / 4  # a relative error of 1/ν from which noise outweighs the bias that dropping sizes removes
-# The regular part of N⟨m²⟩ is a correction of exponent γ/ν, so ω can't be much larger than that. No theory
+# The regular part of N⟨O²⟩ is a correction of exponent γ/ν, so ω can't be much larger than that. No theory
 # limits it from below: a correction slower than this range can't be told from a change of the exponents.
 OMEGAS = np.geomspace(0.3, 1.2, 24)  # in units of γ/ν
 NEAR_HELD_OMEGA = np.geomspace(2 / 3, 3 / 2, 24)  # what further corrections may make of an ω that is held
-# The next order of that regular part, 1/(N⟨m²⟩)² with these amplitudes, counts as an error of the three
+# The next order of that regular part, 1/(N⟨O²⟩)² with these amplitudes, counts as an error of the three
 # values. It gives exact data their weights. U varies about a fifth as much as the logarithms do.
 NEXT_ORDER = 0.3 * np.array([0.2, 1, 1])
 ROUNDING = 1e-6  # of values that come from numerical derivatives
-BINDER, LOG_SQUARE, LOG_SLOPE = range(3)  # the three left-hand sides above
+CUMULANT, LOG_SQUARE, LOG_SLOPE = range(3)  # the three left-hand sides above
+LARGEST_FREE_OMEGA = 1.2  # a surface adds a correction of exponent 1; OMEGAS allow the same margin
+POWERS_OF_LOG = np.array([0, 1 / 2, 1 / 6])  # in four dimensions, from the renormalization group at one loop
+OMEGAS_OF_LOG = np.geomspace(1 / 3, 3 / 2, 24)  # the leading power of ln L is 1/2, and the next is 1
+
+
+class Ansatz(NamedTuple):
+    """What a lattice's dimension and boundary say about its corrections."""
+
+    logarithmic: bool = False
+    has_surface: bool = False
+
+    @classmethod
+    def of(cls, lattice: Lattice) -> "Ansatz":
+        return cls(logarithmic=len(lattice.shape) == 4, has_surface=FREE in lattice.boundary)
+
+    def omegas(self, gamma_over_nu: float) -> Floats:
+        if self.logarithmic:
+            return OMEGAS_OF_LOG
+        omegas = gamma_over_nu * OMEGAS
+        return np.geomspace(omegas[0], LARGEST_FREE_OMEGA, len(omegas)) if self.has_surface else omegas
+
+    def known(self, sizes: Floats) -> Floats:
+        """The terms that have no unknown, as (sizes, 3)."""
+        return np.outer(np.log(np.log(sizes)) if self.logarithmic else 0 * sizes, POWERS_OF_LOG)
+
+    def terms(self, sizes: Floats, smallest: int, omega: float) -> dict[str, Floats]:
+        """What each unknown multiplies at β_c, as (sizes, 3)."""
+        ones, logs = np.ones(len(sizes)), np.log(sizes / smallest)
+        correction = (np.log(sizes) / np.log(smallest) if self.logarithmic else sizes / smallest) ** -omega
+        binder, square, slope = np.eye(3)
+        return {
+            "binder_c": np.outer(ones, binder),
+            "a": np.outer(correction, binder),
+            "A": np.outer(ones, square),
+            "gamma_over_nu": np.outer(logs, square),
+            "b": np.outer(correction, square),
+            "B": np.outer(ones, slope),
+            "inverse_nu": np.outer(logs, slope),
+            "c": np.outer(correction, slope),
+        }
 
 
 class SizeValues(NamedTuple):
     size: int
-    values: Floats  # BINDER, LOG_SQUARE and LOG_SLOPE
+    values: Floats  # CUMULANT, LOG_SQUARE and LOG_SLOPE
     covariance: Floats
     binder_slope: float  # at the trial β
 
@@ -50,28 +94,31 @@ class Fit(NamedTuple):
     chi_square: float
     freedom: int
     sizes: list[int]
+    ansatz: Ansatz
+    allowed: list[dict[str, float]]  # the values at each ω that is not excluded
+
+    def at(self, sizes: Floats) -> Floats:
+        """The three right-hand sides at β_c, as (sizes, 3)."""
+        each_omega = [
+            sum(
+                values[name] * term
+                for name, term in self.ansatz.terms(sizes, self.sizes[0], values["omega"]).items()
+            )
+            for values in self.allowed
+        ]
+        return self.ansatz.known(sizes) + np.mean(each_omega, axis=0)
 
 
-def _at_omega(measured: Sequence[SizeValues], omega: float, held: Mapping[str, float]) -> Fit:
+def _at_omega(measured: Sequence[SizeValues], omega: float, held: Mapping[str, float], ansatz: Ansatz) -> Fit:
     """Generalized least squares, with the covariance of each size's three values."""
     sizes = [each.size for each in measured]
-    ones, ratios = np.ones(len(sizes)), np.divide(sizes, sizes[0])
-    binder, square, slope = np.eye(3)
-    terms = {  # what each unknown multiplies, as (sizes, 3)
-        "binder_c": np.outer(ones, binder),
-        "shift": np.outer([-each.binder_slope for each in measured], binder),
-        "a": np.outer(ratios**-omega, binder),
-        "A": np.outer(ones, square),
-        "gamma_over_nu": np.outer(np.log(ratios), square),
-        "b": np.outer(ratios**-omega, square),
-        "B": np.outer(ones, slope),
-        "inverse_nu": np.outer(np.log(ratios), slope),
-        "c": np.outer(ratios**-omega, slope),
-    }
+    terms = ansatz.terms(np.array(sizes), sizes[0], omega)
+    terms["shift"] = np.outer([-each.binder_slope for each in measured], np.eye(3)[CUMULANT])
     values = np.array([each.values for each in measured])
     truncation = np.outer(np.exp(values[:, LOG_SQUARE]) ** -2, NEXT_ORDER) + ROUNDING
     covariances = [each.covariance for each in measured] + truncation[:, :, None] ** 2 * np.eye(3)
     whitening = np.linalg.inv(np.linalg.cholesky(covariances))
+    values -= ansatz.known(np.array(sizes))
     for name, value in held.items():
         values -= value * terms.pop(name)
     design = (whitening @ np.stack(list(terms.values()), axis=-1)).reshape(-1, len(terms))
@@ -85,12 +132,16 @@ def _at_omega(measured: Sequence[SizeValues], omega: float, held: Mapping[str, f
         chi_square=float(np.sum((data - design @ solution) ** 2)),
         freedom=len(data) - len(terms) - 1,  # ω is fitted too
         sizes=sizes,
+        ansatz=ansatz,
+        allowed=[],
     )
 
 
-def _over_omegas(measured: Sequence[SizeValues], omegas: Floats, held: Mapping[str, float]) -> Fit:
+def _over_omegas(
+    measured: Sequence[SizeValues], omegas: Floats, held: Mapping[str, float], ansatz: Ansatz
+) -> Fit:
     """The mean of the fits whose ω is not excluded. Its errors hold their spread, and χ² is the best."""
-    fits = [_at_omega(measured, omega, held) for omega in omegas]
+    fits = [_at_omega(measured, omega, held, ansatz) for omega in omegas]
     chi_squares = np.array([each.chi_square for each in fits])
     allowed = np.flatnonzero(chi_squares <= chi_squares.min() + EXCLUDED)
     fits = fits[max(allowed[0] - 1, 0) : allowed[-1] + 2]  # the limits lie between two of `omegas`
@@ -99,20 +150,24 @@ def _over_omegas(measured: Sequence[SizeValues], omegas: Floats, held: Mapping[s
         estimates = [each.values[name] for each in fits]
         variance = np.mean([each.errors.get(name, 0) ** 2 for each in fits])
         values[name], errors[name] = float(np.mean(estimates)), np.sqrt(variance + np.var(estimates))
-    return fits[0]._replace(values=values, errors=errors, chi_square=chi_squares.min())
+    return fits[0]._replace(
+        values=values, errors=errors, chi_square=chi_squares.min(), allowed=[each.values for each in fits]
+    )
 
 
-def extrapolate(measured: Sequence[SizeValues], held: Mapping[str, float], omega: float | None) -> Fit:
+def extrapolate(
+    measured: Sequence[SizeValues], held: Mapping[str, float], omega: float | None, ansatz: Ansatz
+) -> Fit:
     """Drop the smallest sizes until χ² is acceptable, and then some more, unless that leaves mere noise."""
     log_sizes = np.log([each.size for each in measured])
     rough_gamma_over_nu = np.polyfit(log_sizes, [each.values[LOG_SQUARE] for each in measured], 1)[0]
-    omegas = omega * NEAR_HELD_OMEGA if omega else rough_gamma_over_nu * OMEGAS
+    omegas = omega * NEAR_HELD_OMEGA if omega else ansatz.omegas(rough_gamma_over_nu)
     for count in range(len(measured), LEAST_SIZES - 1, -1):
-        acceptable = _over_omegas(measured[-count:], omegas, held)
+        acceptable = _over_omegas(measured[-count:], omegas, held, ansatz)
         if count == LEAST_SIZES or chdtrc(acceptable.freedom, acceptable.chi_square) > LEAST_P_VALUE:
             break
     count -= int(DROPPED * count)
-    fit = _over_omegas(measured[-count:], omegas, held)
+    fit = _over_omegas(measured[-count:], omegas, held, ansatz)
     changes = {name: value - acceptable.values[name] for name, value in fit.values.items()}
     if fit.errors["inverse_nu"] > NOISY * fit.values["inverse_nu"]:
         fit = acceptable

@@ -2,7 +2,7 @@
 
 At β_c the Binder cumulant U tends to its critical value (Binder, Z. Phys. B 43, 119, 1981). The exponents are
 measured where each size's U equals one common value, so they do not inherit the error of β_c, and much of the
-noise cancels. There N⟨m²⟩ grows as L^(γ/ν), and dU/dβ as L^(1/ν). This is scaling "at fixed phenomenological
+noise cancels. There N⟨O²⟩ grows as L^(γ/ν), and dU/dβ as L^(1/ν). This is scaling "at fixed phenomenological
 coupling" (see Parisen Toldin, Phys. Rev. E 84, 025703, 2011).
 """
 
@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.analysis.scaling.corrections import LEAST_SIZES, LOG_SLOPE, SizeValues, extrapolate
-from uqsweep.analysis.scaling.curves import Curves
+from uqsweep.analysis.scaling.corrections import LEAST_SIZES, LOG_SLOPE, Ansatz, Fit, SizeValues, extrapolate
+from uqsweep.analysis.scaling.curves import BINDER, ORDERED_BINDER, Curves, disordered_binder
 from uqsweep.analysis.scaling.landmarks import crossing, where_binder_is
 from uqsweep.errors import InputError
 
@@ -23,8 +23,16 @@ CLEAR = 2.5  # standard errors by which a slope, or 1/ν, must exceed 0 for its 
 class CriticalPoint(NamedTuple):
     estimates: dict[str, tuple[float, float]]  # value and error
     measured: list[SizeValues]  # of the sizes that reach the critical point
-    smallest_size: int  # in the final fit
+    fit: Fit  # the final one
     misfit: float  # its χ² per value
+
+
+class OutOfReach(InputError):
+    """The data are too thin near the transition. `landmarks.bracket` says where more are needed."""
+
+
+def _place(beta: float) -> str:
+    return f"β = {beta:.5g} (T = {1 / beta:.5g})"
 
 
 def _first_guess(curves: Sequence[Curves]) -> float:
@@ -33,9 +41,9 @@ def _first_guess(curves: Sequence[Curves]) -> float:
         for large in reversed(curves[index + 1 :]):
             if np.isfinite(beta := crossing(curves[index], large)[0]):
                 return float(beta)
-    raise InputError(
+    raise OutOfReach(
         f"the Binder cumulants of sizes {[each.size for each in curves]} have no clear crossing within "
-        "reach of the data: widen the range of β, make its steps finer, or run longer"
+        "reach of the data"
     )
 
 
@@ -44,32 +52,32 @@ def _measure(curves: Sequence[Curves], beta: float) -> list[SizeValues]:
     measured: list[SizeValues] = []
     level = np.nan
     for each in reversed(curves):
-        binder, binder_slope, _ = each.derivatives("binder", beta)
+        binder, binder_slope, _ = each.derivatives(BINDER, beta)
         if np.isnan(level) and np.isfinite(binder_slope[0]):
             level = binder[0]
         matched = where_binder_is(each, level, beta)
-        square = each.following("susceptibility", matched)[0] / matched
-        slope = each.following("binder", matched)[1]
+        square = each.following("order_square", matched)[0] * each.lattice.n_spins
+        slope = each.following(BINDER, matched)[1]
         if np.isnan(slope[0]):
             continue
         # To first order, the error of a logarithm is the relative error.
         deviations = np.array([binder - binder[0], square / square[0] - 1, slope / slope[0] - 1])
         covariance = deviations @ deviations.T / deviations.shape[1]
         if slope[0] < 0 or CLEAR * np.sqrt(covariance[LOG_SLOPE, LOG_SLOPE]) > 1:
-            raise InputError(f"the Binder cumulant's slope at size {each.size} is lost in noise: run longer")
+            raise OutOfReach(f"the Binder cumulant's slope at size {each.size} is lost in noise")
         values = np.array([binder[0], np.log(square[0]), np.log(slope[0])])
         measured.insert(0, SizeValues(each.size, values, covariance, binder_slope[0]))
     if len(measured) < LEAST_SIZES:
         missing = sorted({each.size for each in curves} - {each.size for each in measured})
-        raise InputError(
-            f"scaling needs {LEAST_SIZES} sizes near β = {beta:.5g}, and the data of sizes {missing} do not "
-            "reach there: add values of β close to it"
+        raise OutOfReach(
+            f"scaling needs {LEAST_SIZES} sizes near {_place(beta)}, and the data of sizes {missing} do "
+            "not reach there"
         )
     return measured
 
 
 def _held_in_fit(held: Mapping[str, float], dimension: int) -> dict[str, float]:
-    """The values held, as unknowns of the fit. Both γ/ν and β/ν say how m shrinks with L."""
+    """The values held, as unknowns of the fit. Both γ/ν and β/ν say how O shrinks with L."""
     unknowns = {name: held[name] for name in ("binder_c", "gamma_over_nu") if name in held}
     if "beta_c" in held:
         unknowns["shift"] = 0.0
@@ -91,12 +99,12 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
     beta = held["beta_c"] if "beta_c" in held else _first_guess(curves)
     for _ in range(5):  # the fit is linear about the trial β, which it mostly moves once or not at all
         measured = _measure(curves, beta)
-        fit = extrapolate(measured, unknowns, held.get("omega"))
+        fit = extrapolate(measured, unknowns, held.get("omega"), Ansatz.of(curves[0].lattice))
         beta += fit.values["shift"]
         if abs(fit.values["shift"]) <= fit.errors["shift"]:
             break
     else:
-        raise InputError(f"the fit does not settle near β = {beta:.5g}: add sizes, and values of β near it")
+        raise OutOfReach(f"the fit does not settle near {_place(beta)}, and may need more sizes")
 
     found = {name: (float(fit.values[name]), float(fit.errors[name])) for name in fit.values}
     (inverse, inverse_error), (gamma, gamma_error) = found["inverse_nu"], found["gamma_over_nu"]
@@ -112,9 +120,10 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
         "omega": found["omega"],
     }
     misfit, binder = fit.chi_square / (3 * len(fit.sizes)), fit.values["binder_c"]
-    if misfit > WORST_MISFIT or not 0 < binder < 2 / 3:
+    if misfit > WORST_MISFIT or not disordered_binder(curves[0].model.order) < binder < ORDERED_BINDER:
         cause = f"χ² is {misfit:.3g} per value" if misfit > WORST_MISFIT else f"U* = {binder:.3g}"
         remedy = f"check the {' and '.join(held)} held" if held else "add larger sizes"
         raise InputError(f"the data do not follow finite-size scaling ({cause}): {remedy}")
     estimates |= {name: (float(value), 0.0) for name, value in held.items()}
-    return CriticalPoint(estimates, measured, fit.sizes[0], misfit)
+    estimates["temperature_c"] = 1 / beta, estimates["beta_c"][1] / beta**2
+    return CriticalPoint(estimates, measured, fit, misfit)

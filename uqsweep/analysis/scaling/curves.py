@@ -1,20 +1,26 @@
-"""One size's observables as continuous functions of β, at h = 0.
+"""One size's observables as continuous functions of β.
 
 Values come in rows. Row 0 is the estimate, and any other rows scatter about it by its error.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.models import MODELS
 from uqsweep.models.base import Floats
-from uqsweep.models.observables import Moments, evaluate, observables_of
-from uqsweep.sampling.records import Record, histogram_of
+from uqsweep.models.hamiltonian import Parameters
+from uqsweep.models.lattice import Lattice
+from uqsweep.models.observables import OF_THE_ORDER, Moments, Observable, evaluate, observables_of
+from uqsweep.models.orders import amplitudes_of
+from uqsweep.models.transitions import couplings_of
+from uqsweep.sampling.records import LEVEL_COLUMNS, Record, histogram_of
 from uqsweep.sampling.statistics.reweighting import EnergyHistogram, Reweighting, connected
-from uqsweep.studies.exact import Exact
+
+BINDER = "order_binder"
+ORDERED_BINDER = 2 / 3  # where O has one sharp value
 
 
 def with_spread(rows: Floats) -> Floats:
@@ -22,13 +28,35 @@ def with_spread(rows: Floats) -> Floats:
     return np.array([rows[0], np.sqrt(np.mean((rows - rows[0]) ** 2, axis=0))])
 
 
+def disordered_binder(order: str) -> float:
+    """That of a Gaussian vector of n components, whose ⟨O⁴⟩/⟨O²⟩² is 1 + 2/n."""
+    return ORDERED_BINDER * (1 - 1 / len(amplitudes_of(order)))
+
+
+class SizedModel(NamedTuple):
+    """All that a point has, apart from its temperature."""
+
+    lattice: Lattice
+    couplings: Parameters  # at β = 1
+    order: str
+
+    @property
+    def strongest_coupling(self) -> float:
+        return max(map(abs, couplings_of(self.couplings)))
+
+
 class Curves(ABC):
     grid: Floats  # increasing values of β that resolve the curves
 
-    def __init__(self, model: str, size: int, J: float) -> None:
-        self.size, self.J = size, J
-        self.lattice = MODELS[model].lattice(size)
-        self.step = 1e-3 / (J * self.lattice.n_spins**0.5)  # for derivatives: curves bend over 1/(J√N)
+    def __init__(self, model: SizedModel, given: Floats) -> None:
+        self.model, self.lattice, self.size = model, model.lattice, model.lattice.side
+        self.given = given  # the values of β that the data come from
+        # For derivatives: curves bend over 1/(J√N).
+        self.step = 1e-3 / (model.strongest_coupling * self.lattice.n_spins**0.5)
+
+    @property
+    def observables(self) -> dict[str, Observable]:
+        return observables_of(self.lattice) | OF_THE_ORDER
 
     @abstractmethod
     def at(self, beta: Floats) -> dict[str, Floats]:
@@ -53,43 +81,57 @@ class Curves(ABC):
 class ReweightedCurves(Curves):
     """From the records of simulations, by their β. The rows are resamples of their blocks."""
 
-    def __init__(self, model: str, size: int, J: float, records: Mapping[float, Record]) -> None:
-        super().__init__(model, size, J)
+    def __init__(self, model: SizedModel, records: Mapping[float, Record]) -> None:
+        super().__init__(model, np.array(list(records)))
         histograms = [self._histogram(beta, record) for beta, record in records.items()]
-        rng = np.random.default_rng(size)
+        rng, J = np.random.default_rng(self.size), model.strongest_coupling
         self.groups = [Reweighting(group, rng) for group in connected(histograms)]
         # The change of β that shifts the energy by its standard deviation, but at most 2/J.
         widths = np.maximum([each.variance for each in histograms], (J / 2) ** 2) ** -0.5
         # No simulation reaches two widths. The spacing aims at 300 points, and stays well below a width.
-        near = np.array(list(records))[:, None] + widths[:, None] * np.linspace(-2, 2, 41)
+        near = self.given[:, None] + widths[:, None] * np.linspace(-2, 2, 41)
         spacing = np.clip(np.ptp(near) / 300, 0.1 * widths.min(), 0.5 * widths.min())
         self.grid = spacing * np.unique(np.round(near[near > spacing] / spacing))
 
     def _histogram(self, beta: float, record: Record) -> EnergyHistogram:
-        nodes, sums = histogram_of(record)  # of the bond sum, or of |M| on the complete graph
+        (nodes, sums), inefficiency = histogram_of(record), max(2 * record["tau_int"], 1)
+        if sums.shape[1] > LEVEL_COLUMNS:  # the nodes are those of βE
+            return EnergyHistogram(beta, nodes / beta, sums, inefficiency, self.model.strongest_coupling)
         interaction = nodes**2 / (2 * self.lattice.n_spins) if self.lattice.is_complete else nodes
-        return EnergyHistogram(beta, -self.J * interaction, sums, max(2 * record["tau_int"], 1))
+        return EnergyHistogram(beta, -self.model.couplings.J * interaction, sums, inefficiency)
 
     def at(self, beta: Floats) -> dict[str, Floats]:
         averages = self.groups[0].averages(beta)
         for group in self.groups[1:]:
             missing = np.isnan(averages[0, 0])
             averages[:, :, missing] = group.averages(beta[missing])
-        abs_m, square, fourth, energy, energy_variance = averages
-        n = self.lattice.n_spins
-        moments = Moments(
-            m=0 * abs_m,  # by symmetry
+        return evaluate(self._moments(averages, beta), beta, self.observables)
+
+    def _moments(self, averages: Floats, beta: Floats) -> Moments:
+        """A histogram leaves out the columns that follow from the others."""
+        n, (order, order_square, order_fourth, *further, energy, energy_variance) = (
+            self.lattice.n_spins,
+            averages,
+        )
+        bond, *of_m = further or [-energy / (self.model.couplings.J * n)]
+        abs_m, square, fourth, m = of_m or (order, order_square, order_fourth, 0 * order)
+        if self.model.couplings.h == 0:
+            m = 0 * order  # by symmetry
+        return Moments(
+            m=m,
             abs_m=abs_m,
             square=square,
             fourth_cumulant=fourth - 3 * square**2,
-            bond=-energy / (self.J * n),
+            bond=bond,
             energy=energy / n,
-            m_variance=n * square,
+            m_variance=n * (square - m**2),
             abs_m_variance=n * (square - abs_m**2),
             reduced_energy_variance=beta**2 * energy_variance / n,
+            order=order,
+            order_square=order_square,
+            order_variance=n * (order_square - order**2),
+            order_kurtosis=order_fourth / np.where(order_square, order_square, np.nan) ** 2 - 3,
         )
-        values = evaluate(moments, beta)
-        return {name: values[name] for name in observables_of(self.lattice)}
 
 
 class ExactCurves(Curves):
@@ -97,13 +139,18 @@ class ExactCurves(Curves):
 
     LARGEST_RISE = 0.01  # of the Binder cumulant from one β of the grid to the next: 1.5% of its range
 
-    def __init__(self, model: str, size: int, J: float, low: float, high: float) -> None:
-        super().__init__(model, size, J)
-        self.study = Exact.model_validate({"model": model, "size": size})
-        self.names = list(observables_of(self.lattice))
+    def __init__(
+        self,
+        model: SizedModel,
+        solve: Callable[[dict[str, Floats]], Mapping[str, Floats]],
+        low: float,
+        high: float,
+    ) -> None:
+        super().__init__(model, np.array([low, high]))
+        self.solve, self.names = solve, list(self.observables)
         self._solved: dict[float, Floats] = {}  # the observables by β, since searches return to the same ones
         self.grid = np.linspace(low, high, 51)
-        while (rises := np.abs(np.diff(self.on_grid["binder"][0]))).max() > self.LARGEST_RISE:
+        while (rises := np.abs(np.diff(self.on_grid[BINDER][0]))).max() > self.LARGEST_RISE:
             pieces = np.ceil(rises / self.LARGEST_RISE).clip(min=1)  # into which each interval is cut
             self.grid = np.interp(np.arange(pieces.sum() + 1), [0, *pieces.cumsum()], self.grid)
             del self.on_grid
@@ -111,7 +158,10 @@ class ExactCurves(Curves):
     def at(self, beta: Floats) -> dict[str, Floats]:
         inside = (self.grid[0] <= beta) & (beta <= self.grid[-1])
         if len(new := np.setdiff1d(beta[inside], list(self._solved))):
-            values = self.study.compute({"beta": new, "h": 0 * new, "J": np.full_like(new, self.J)})
+            values = self.solve(
+                {name: np.full_like(new, each) for name, each in self.model.couplings.by_name().items()}
+                | {"beta": new}
+            )
             self._solved.update(zip(new, np.transpose([values[name] for name in self.names]), strict=True))
         table = np.full((len(beta), len(self.names)), np.nan)
         for index in np.flatnonzero(inside):

@@ -1,10 +1,12 @@
 """Where curves cross, peak or pass a level. Each gives the rows of β, which are NaN if there is none."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
-from uqsweep.analysis.scaling.curves import Curves, with_spread
+from uqsweep.analysis.scaling.curves import BINDER, Curves, with_spread
 from uqsweep.models.base import Floats
 
 SIGNIFICANT = 4  # standard errors; a curve has many places at which to stray by chance
@@ -24,18 +26,45 @@ def _zero(function: Callable[[float], tuple[Floats, Floats]], beta: float, toler
     return NOWHERE
 
 
-def crossing(small: Curves, large: Curves) -> Floats:
-    """Where the larger size's Binder cumulant rises from clearly below the other's to clearly above it."""
-    gap, error = with_spread(large.on_grid["binder"] - small.at(large.grid)["binder"])
-    margin = SIGNIFICANT * error + ROUNDING
-    below, above = np.flatnonzero(gap < -margin), np.flatnonzero(gap > margin)
-    if not len(below) or not len(above := above[above > below[np.argmin(gap[below])]]):
+def _gap(large: Floats, small: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    """The difference of two curves, and where it is clearly not 0."""
+    gap, error = with_spread(large - small)
+    return gap, np.abs(gap) > SIGNIFICANT * error + ROUNDING
+
+
+def _swap(gap: Floats) -> tuple[int | None, int | None]:
+    """The last negative and the first positive entry that follow the most negative one."""
+    below, above = np.flatnonzero(gap < 0), np.flatnonzero(gap > 0)
+    above = above[above > np.argmin(gap)] if len(below) else above
+    below = below[below < above[0]] if len(above) else below
+    return below[-1] if len(below) else None, above[0] if len(above) else None
+
+
+def bracket(curves: Sequence[Curves]) -> tuple[float, float]:
+    """The given values of β between which the Binder cumulants swap their order. An open end is 0 or ∞.
+
+    At each β the largest sizes that clearly differ decide. No curve needs to reach from one β to the next.
+    """
+    beta = np.unique(np.concatenate([each.given for each in curves]))
+    gaps = np.zeros(len(beta))
+    for small, large in combinations([each.at(beta)[BINDER] for each in curves], 2):
+        gap, is_clear = _gap(large, small)
+        gaps[is_clear] = gap[is_clear]
+    below, above = _swap(gaps)
+    return 0.0 if below is None else beta[below], np.inf if above is None else beta[above]
+
+
+def crossing(small: Curves, large: Curves, name: str = BINDER) -> Floats:
+    """Where the larger size's curve rises from clearly below the other's to clearly above it."""
+    gap, is_clear = _gap(large.on_grid[name], small.at(large.grid)[name])
+    below, above = _swap(np.where(is_clear, gap, 0))
+    if below is None or above is None:
         return NOWHERE
-    between = slice(below[below < above[0]][-1], above[0] + 1)
+    between = slice(below, above + 1)
     ends, start = large.grid[between], np.nanargmin(np.abs(gap[between]))
 
     def difference(beta: float) -> tuple[Floats, Floats]:
-        value, slope, _ = np.subtract(large.derivatives("binder", beta), small.derivatives("binder", beta))
+        value, slope, _ = np.subtract(large.derivatives(name, beta), small.derivatives(name, beta))
         return value, slope
 
     rows = _zero(difference, ends[start], large.step)
@@ -56,7 +85,7 @@ def where_binder_is(curves: Curves, level: float, near: float) -> Floats:
     """Where the Binder cumulant equals `level`, by a search from β = `near`."""
 
     def excess(beta: float) -> tuple[Floats, Floats]:
-        value, slope, _ = curves.derivatives("binder", beta)
+        value, slope, _ = curves.derivatives(BINDER, beta)
         return value - level, slope
 
     return _zero(excess, near, curves.step)

@@ -1,82 +1,191 @@
 """From the selected points of a study to one set of curves for each size."""
 
+import itertools
 import math
-import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
-from uqsweep.analysis.results import Origin, Results
-from uqsweep.analysis.scaling.curves import Curves, ExactCurves, ReweightedCurves
-from uqsweep.analysis.selection import Selection
+from uqsweep.analysis.results import Origin, Results, name_of
+from uqsweep.analysis.scaling.curves import BINDER, Curves, ExactCurves, ReweightedCurves, SizedModel
+from uqsweep.analysis.scaling.interpolation import InterpolatedCurves, drawn
+from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import load, select
 from uqsweep.errors import InputError
-from uqsweep.models import INTERACTING, MODELS
+from uqsweep.models.hamiltonian import Parameters
+from uqsweep.models.named import MeanField
+from uqsweep.models.orders import default_order
+from uqsweep.models.transitions import why_no_transition
 from uqsweep.sampling.records import Record, upgraded
-from uqsweep.store.reader import Location, read_records
+from uqsweep.store.format import NOT_REQUESTED, has_values
+from uqsweep.studies.exact import Exact
+from uqsweep.studies.sides import Side
 
-CRITICAL = [name for name in INTERACTING if math.isfinite(MODELS[name].lattice(None).critical_coupling)]
+if TYPE_CHECKING:
+    from uqsweep.studies.simulate import Simulate
 
-
-def load_plane(store: Origin, study: str, words: Sequence[str], picks: Mapping[str, Any]) -> xr.Dataset:
-    """The selected points of a ferromagnet at h = 0, over size and β, with the attributes of a result."""
-    data = select(Results(store).study(study), Selection.parse(words, picks))
-    if data.attrs["kind"] not in ("simulate", "exact") or "size" not in data.dims:
-        raise InputError("needs to be a simulate or exact study with sizes", study)
-    if (model := data["model"].values.item()) not in CRITICAL:
-        raise InputError(f"{model} has no critical point to scale to; {', '.join(CRITICAL)} do", study)
-    if changed := sorted({"model_beta", "model_h", "model_J"}.intersection(data.coords)):
-        raise InputError(f"needs the grid's own β, h and J, but sets {changed[0]}", study)
-    if 0 not in data["h"].values:
-        raise InputError("needs h = 0, since there is no transition in a field", study)
-    if len(J := data["J"].values) != 1:
-        raise InputError(f"select one J, such as J={J[-1]:g}" if len(J) else "no J is selected", study)
-    if J[0] <= 0:
-        raise InputError("m is the order parameter only for J > 0", study)
-    names = [name for name in ("binder", "abs_magnetization", "record") if name in data]
-    plane = load(data.sel(h=0, J=J[0]), names)
-    plane.attrs = {"study": study, "kind": data.attrs["kind"], "model": model, "J": float(J[0])}
-    return plane
+LENGTH, RELATIVE_LENGTH = "correlation_length", "xi_over_size"
 
 
-def curves_of(plane: xr.Dataset, store: Origin) -> list[Curves]:
-    """The curves of each size that has a Binder cumulant, in order of size."""
-    study, model, J = (plane.attrs[name] for name in ("study", "model", "J"))
-    points = plane.to_dataframe().reset_index().dropna(subset="binder")
-    if plane.attrs["kind"] == "exact":
-        ranges = points[points["beta"] > 0].groupby("size")["beta"].agg(["min", "max"])
-        if (ranges := ranges[ranges["min"] < ranges["max"]]).empty:
-            raise InputError("no size has an exact Binder cumulant at two values of β or more", study)
-        return [ExactCurves(model, size, J, low, high) for size, low, high in ranges.itertuples()]
-    if len(bad := points[~points["converged"]]):
-        raise InputError(
-            f"{len(bad)} of {len(points)} points have not converged, the first at size {bad['size'].iloc[0]} "
-            f"and β = {bad['beta'].iloc[0]:g}: run them longer, or add `converged` to the selection",
-            study,
+class Source:
+    """The selected points of a study, as `planes`. `left_out` counts the others by their reason."""
+
+    def __init__(
+        self, origin: Origin, study: str | None, words: Sequence[str], picks: Mapping[str, Any]
+    ) -> None:
+        results = Results(origin)
+        study, selection = results.parse(study, words, picks)
+        self.data = data = select(results.study(study), selection)
+        self.name, self.kind = name_of(data), data.attrs["kind"]
+        if self.kind not in ("simulate", "exact") or "size" not in data.dims:
+            raise InputError("needs to be a simulate or exact study with sizes", self.name)
+        self.study = cast("Simulate | Exact", study_of(data))
+        model = self.study.model
+        if isinstance(model.model_at(None), MeanField):
+            raise InputError(f"{model.model} has independent spins, so its sizes do not differ", self.name)
+        if isinstance(model, Side) and model.changes:
+            raise InputError(f"needs the grid's own parameters, but sets {min(model.changes)}", self.name)
+
+        self.thermal = "temperature" if "temperature" in data.dims else "beta"
+        axes = {
+            str(dim): data[dim].values.tolist()
+            for dim in data.status.dims
+            if dim not in ("size", self.thermal)
+        }
+        self.planes, self.left_out, lattice = [], Counter[str](), model.lattice_at(None)
+        for values in itertools.product(*axes.values()):
+            plane = Plane(self, dict(zip(axes, values, strict=True)))
+            if reason := why_no_transition(lattice, plane.couplings):
+                self.left_out[reason] += 1
+            else:
+                self.planes.append(plane)
+        if not self.planes:
+            raise InputError("; ".join(self.left_out) or "no point is selected", self.name)
+
+    @cached_property
+    def records(self) -> dict[tuple[float, ...], list[Record]]:
+        """Those with histograms, by size, β, h and J. A store also keeps those of superseded runs."""
+        if "records" not in self.data.encoding:
+            raise InputError(
+                "this copy lacks the histograms: pass the store, or what simulate or open returned"
+            )
+        sizes, betas, found = set(self.data["size"].values), set(self.data["beta"].values), {}
+        for record in map(upgraded, self.data.encoding["records"]()):
+            if (
+                "id" in record
+                and "histogram.nodes" in record
+                and record["size"] in sizes
+                and record["beta"] in betas
+            ):
+                found.setdefault(tuple(record[name] for name in ("size", "beta", "h", "J")), []).append(
+                    record
+                )
+        return found
+
+
+@dataclass(frozen=True)
+class Plane:
+    """The points over size and β at one value of every other axis."""
+
+    source: Source
+    place: dict[str, float]
+
+    @property
+    def couplings(self) -> Parameters:
+        return Parameters.of(self.place | {"beta": 1.0})
+
+    @cached_property
+    def data(self) -> xr.Dataset:
+        data = self.source.data
+        names = [name for name in (BINDER, "binder", "abs_magnetization", LENGTH, "record") if name in data]
+        return load(data.sel(self.place), names)
+
+    @property
+    def pending(self) -> int:
+        return int((~has_values(self.data["status"]) & (self.data["status"] != NOT_REQUESTED)).sum())
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        """Those that have a Binder cumulant. Older stores have only that of m."""
+        points = self.data.to_dataframe().reset_index().sort_values(["size", "beta"])
+        return points.dropna(subset=BINDER if BINDER in points else "binder")
+
+    def model(self, size: int) -> SizedModel:
+        lattice = self.source.study.model.lattice_at(int(size))
+        return SizedModel(
+            lattice, self.couplings, self.source.study.order or default_order(lattice, self.couplings.J)
         )
-    if not isinstance(store, str | os.PathLike):
-        raise InputError("the histograms of a simulation are in its store: pass its path or URL", study)
-    records = _records_of(points, store, study)
-    if lost := len(points) - sum(map(len, records.values())):
-        raise InputError(f"lacks the histograms of {lost} points; run its workflow to restore them", study)
-    return [ReweightedCurves(model, size, J, records[size]) for size in sorted(records)]
+
+    @cached_property
+    def curves(self) -> list[Curves]:
+        """Those of each size that has a Binder cumulant, in order of size."""
+        sizes: dict[str, list[int]] = {}
+        for size in self.points["size"].unique().tolist():
+            sizes.setdefault(self.model(size).order, []).append(size)
+        if len(sizes) > 1:
+            orders = " and ".join(f"sizes {each} have {order} order" for order, each in sizes.items())
+            raise InputError(f"{orders}: select sizes of one kind")
+        return self._solved() if self.source.kind == "exact" else self._reweighted()
+
+    def _solved(self) -> list[Curves]:
+        ranges = self.points[self.points["beta"] > 0].groupby("size")["beta"].agg(["min", "max"])
+        if (ranges := ranges[ranges["min"] < ranges["max"]]).empty:
+            raise InputError("no size has an exact Binder cumulant at two values of β or more")
+        settings = {"model": self.source.study.model, "order": self.source.study.order}
+        return [
+            ExactCurves(self.model(size), Exact.model_validate(settings | {"size": size}).compute, low, high)
+            for size, low, high in ranges.itertuples()
+        ]
+
+    def _reweighted(self) -> list[Curves]:
+        points = self.points
+        if len(bad := points[~points["converged"]]):
+            thermal = self.source.thermal
+            raise InputError(
+                f"{len(bad)} of {len(points)} points have not converged, the first at size "
+                f"{bad['size'].iloc[0]} and {thermal} = {bad[thermal].iloc[0]:g}: run them longer, or add "
+                "`converged` to the selection"
+            )
+        records: dict[int, dict[float, Record]] = {}
+        lost = 0
+        for point in points.to_dict("records"):
+            at_place = self.source.records.get(tuple(point[name] for name in ("size", "beta", "h", "J")), [])
+            if own := [record for record in at_place if _is_own(record, point)]:
+                records.setdefault(point["size"], {})[point["beta"]] = own[-1]
+            else:
+                lost += point["beta"] > 0  # a histogram of βE says nothing at β = 0
+        if lost:
+            raise InputError(
+                f"lacks the histograms of {lost} points. Running its workflow restores damaged ones; "
+                "points that were simulated without one need --overwrite"
+            )
+        return [ReweightedCurves(self.model(size), records[size]) for size in records]
+
+    @property
+    def lengths(self) -> list[Curves]:
+        """The curves of ξ/L, of each size that has ξ at two values of β or more."""
+        curves: list[Curves] = []
+        for size, points in (
+            self.points.dropna(subset=LENGTH).groupby("size") if LENGTH in self.points else ()
+        ):
+            model, rng = self.model(size), np.random.default_rng(size)
+            beta, values, errors = points.reindex(
+                columns=["beta", LENGTH, f"{LENGTH}_err"], fill_value=0
+            ).values.T
+            if len(beta) > 1:
+                rows = drawn(values, errors, rng) / model.lattice.shape[0]
+                curves.append(InterpolatedCurves(model, beta, {RELATIVE_LENGTH: rows}, rng))
+        return curves
 
 
-def _records_of(points: pd.DataFrame, store: Location, study: str) -> dict[int, dict[float, Record]]:
-    """Each point's record, by size and β. The store also keeps those of shorter, superseded runs."""
-    by_place = points.set_index(["size", "beta"]).to_dict("index")
-    found: dict[int, dict[float, Record]] = {}
-    for record in map(upgraded, read_records(store, study)):
-        if "id" in record and (point := by_place.get((record["size"], record["beta"]))):
-            named = not math.isnan(point.get("record", math.nan))
-            if record["id"] == point["record"] if named else _is_own_in_format_1(record, point):
-                found.setdefault(record["size"], {})[record["beta"]] = record
-    return found
-
-
-def _is_own_in_format_1(record: Record, point: Mapping[str, Any]) -> bool:
-    """That format had no variable `record`. A record is a point's own if it gave the point's value."""
-    same_value = record["values"]["abs_magnetization"] == point["abs_magnetization"]
-    return same_value and (record["h"], record["J"]) == (point["h"], point["J"])
+def _is_own(record: Record, point: Mapping[str, Any]) -> bool:
+    """Format 1 had no variable `record`. There a record is a point's own if it gave the point's value."""
+    if math.isnan(point.get("record", math.nan)):
+        return record["values"]["abs_magnetization"] == point["abs_magnetization"]
+    return record["id"] == point["record"]

@@ -24,12 +24,19 @@ MAX_ITERATIONS, TOLERANCE = 500, 1e-9  # for the log partition functions, which 
 
 
 class EnergyHistogram(NamedTuple):
-    """One simulation. `sums[block, column, node]` holds Σ1, Σ|m|, Σm² and Σm⁴ at each of `energies`."""
+    """One simulation. `sums[block, column, node]` holds Σ1, and then other sums, at each of `energies`."""
 
     beta: float
     energies: Floats
     sums: NDArray[np.floating]
     inefficiency: float = 1  # the samples that count as one: 2 τ_int
+    least_excitation: float = 0  # a smaller change of energy may only tell one ordered state from another
+
+    @property
+    def excited_samples(self) -> float:
+        """The effective samples away from the commonest energy. A frozen simulation has none."""
+        away = np.abs(self.energies - self.energies[self.counts.argmax()]) > self.least_excitation
+        return self.counts[away].sum() / self.inefficiency
 
     @property
     def counts(self) -> Floats:
@@ -127,9 +134,7 @@ class Reweighting:
         """
         close, sources = np.zeros(len(beta), bool), []
         for each in self.histograms:
-            # Samples of the commonest energy don't count, since a frozen simulation has only those.
-            samples = (each.counts.sum() - each.counts.max()) / each.inefficiency
-            if samples > MIN_SAMPLES:
+            if (samples := each.excited_samples) > MIN_SAMPLES:
                 square_shift = (beta - each.beta) ** 2 * np.maximum(variance, each.variance)
                 close |= THINNING * square_shift <= np.log(samples / MIN_SAMPLES)
                 sources.append(each.beta)
@@ -145,11 +150,11 @@ class Reweighting:
 
     @np.errstate(all="ignore")  # far out of reach
     def averages(self, beta: Floats) -> Floats:
-        """⟨|m|⟩, ⟨m²⟩, ⟨m⁴⟩, ⟨E⟩ and Var E, as (5, rows, β). They are NaN out of reach."""
+        """The mean of each column after the first, ⟨E⟩ and Var E, by row and β. NaN out of reach."""
         exponent = -beta[:, None] * self.energies - self._log_mixture
         weights = np.exp(exponent - exponent.max(axis=1, keepdims=True))
         totals = np.tensordot(self._sums, weights, axes=(2, 1)).swapaxes(0, 1)
         averages = totals[1:] / totals[0]
-        averages[4] -= averages[3] ** 2
-        reached = (totals[0, 0] > 0) & self._is_sampled(beta, averages[4, 0]) & self._is_resolved(weights)
+        averages[-1] -= averages[-2] ** 2
+        reached = (totals[0, 0] > 0) & self._is_sampled(beta, averages[-1, 0]) & self._is_resolved(weights)
         return np.where(reached, averages, np.nan)

@@ -13,6 +13,7 @@ from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.records import FEWEST_NODES, Histogram, Record
 from uqsweep.sampling.statistics import histograms, jackknife, sums, unseen
 from uqsweep.sampling.statistics.diagnostics import Diagnostics, diagnose
+from uqsweep.sampling.statistics.energy_histograms import binning_of
 from uqsweep.sampling.statistics.series import ORDER, Recording, further_series
 
 POOL = 64
@@ -43,7 +44,7 @@ class Tally:
             "centre": np.zeros(sums.CENTRES + len(self.names)),
         }
         if histogram_blocks:
-            fine = histograms.empty(self.lattice, replicas, histogram_blocks)
+            fine = self.binning.empty(replicas, histogram_blocks)
             self.arrays["fine.histogram"], self.arrays["fine.window"] = fine
 
     @classmethod
@@ -71,6 +72,14 @@ class Tally:
         arrays = {"sums": np.concatenate(parts, axis=2), "centre": centre}
         return cls.from_summary(first.hamiltonian, first.recording, counts | arrays)
 
+    @cached_property
+    def binning(self) -> histograms.Binning:
+        return binning_of(self.hamiltonian, self.recording.order)
+
+    @property
+    def has_histogram(self) -> bool:
+        return "fine.window" in self.arrays or "histogram.nodes" in self.arrays
+
     def checkpoint(self) -> Record:
         return {"sweeps": self.sweeps, "flipped": self.flipped} | self.arrays
 
@@ -81,8 +90,9 @@ class Tally:
         return dict(zip(("histogram.nodes", "histogram.sums"), self.histogram(), strict=True))
 
     def restore(self, checkpoint: Record) -> None:
+        """A run that began without a histogram goes on without one."""
         self.sweeps, self.flipped = checkpoint["sweeps"], checkpoint["flipped"]
-        self.arrays = {name: np.array(checkpoint[name]) for name in self.arrays}
+        self.arrays = {name: np.array(checkpoint[name]) for name in self.arrays if name in checkpoint}
 
     def clear(self) -> None:
         for name, array in self.arrays.items():
@@ -103,9 +113,7 @@ class Tally:
             further[:, number] = further_series(name, samples)
         sums.add_samples(self.arrays["sums"], self.arrays["centre"], self.sweeps, M, x, further, *self._terms)
         if "fine.window" in self.arrays:
-            fine, window = self.arrays["fine.histogram"], self.arrays["fine.window"]
-            levels = histograms.levels(self.lattice)
-            histograms.add_samples(fine, window, self.sweeps, M, x, self.lattice.is_complete, *levels)
+            self.binning.add(self.arrays["fine.histogram"], self.arrays["fine.window"], self.sweeps, samples)
         self.sweeps += len(M)
         self.flipped += flipped
 
@@ -123,8 +131,7 @@ class Tally:
             return Histogram(self.arrays["histogram.nodes"], self.arrays["histogram.sums"])
         nodes = FEWEST_NODES if self.sweeps * self.replicas < SHORT_RUN else 2 * FEWEST_NODES
         fine, window = self.arrays["fine.histogram"], self.arrays["fine.window"]
-        scale = self.lattice.n_spins, *histograms.levels(self.lattice)
-        return Histogram(*histograms.condense(fine, window, self.sweeps, nodes, *scale))
+        return self.binning.condensed(fine, window, self.sweeps, nodes)
 
     def plain_flips(self, weight: float) -> list[Excitation]:
         """Those of a plain model's usual sample."""
