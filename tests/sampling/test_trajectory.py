@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 import uqsweep
+from uqsweep.models.hamiltonian import Hamiltonian, Parameters
+from uqsweep.models.lattice import Lattice
 
 
 @pytest.mark.parametrize(("model", "size"), [("ising_2d", 16), ("ising_3d", 6), ("curie_weiss", 200)])
@@ -47,3 +49,17 @@ def test_a_given_start_is_used_and_records_can_be_thinned():
 def test_refusals(change, reason):
     with pytest.raises(uqsweep.InputError, match=reason):
         uqsweep.trajectory("ising_2d", **{"size": 8, "beta": 1, "sweeps": 10} | change)
+
+
+def test_the_series_of_any_model_ends_at_its_spins():
+    point = {"beta": 0.3, "h": 0.2, "J": -1.0, "J2": 0.4, "anisotropy": 0.5}
+    model = {"lattice": "honeycomb", "boundary": ["free", "antiperiodic"], "aspect": [1, 2], "size": 3}
+    run = uqsweep.trajectory("ising", **model, **point, sweeps=6, every=2, replicas=3)
+    assert run.spins.sizes == {"replica": 3, "site": 2, "x": 3, "y": 6}
+    lattice = Lattice("honeycomb", 3, ("free", "antiperiodic"), (1, 2))
+    ends, couplings, fields = Hamiltonian.at(lattice, Parameters.of(point | {"beta": 1})).network()
+    spins, last = run.spins.values.reshape(3, -1), run.sel(sweep=6)
+    np.testing.assert_allclose(last.energy, -(spins[:, ends].prod(-1) @ couplings + spins @ fields) / 36)
+    np.testing.assert_allclose(last.order_parameter, abs(run.spins.sum(["x", "y"]).diff("site")[:, 0]) / 36)
+    with pytest.raises(uqsweep.InputError, match="unknown keyword 'J2'"):
+        uqsweep.trajectory("curie_weiss", size=4, beta=1, sweeps=1, J2=1)
