@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from uqsweep.analysis.query import query
     from uqsweep.analysis.scaling import fss, reweight
     from uqsweep.api import cancel, new, plan, run, status, submit
-    from uqsweep.direct import bounds, exact, robustness, simulate
+    from uqsweep.direct.bands import bounds, robustness
+    from uqsweep.direct.thermodynamics import exact, simulate
     from uqsweep.errors import ConvergenceWarning, InputError, RunError
     from uqsweep.plots import plot
     from uqsweep.store.graphs import open_graph
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     **{name: f"api:{name}" for name in ("new", "plan", "run", "submit", "cancel", "status")},
-    **{name: f"direct:{name}" for name in ("bounds", "robustness", "exact", "simulate")},
+    **{name: f"direct.bands:{name}" for name in ("bounds", "robustness")},
+    **{name: f"direct.thermodynamics:{name}" for name in ("exact", "simulate")},
     **{name: f"errors:{name}" for name in ("ConvergenceWarning", "InputError", "RunError")},
     "open": "store.reader:open_store",
     "open_graph": "store.graphs:open_graph",

@@ -17,6 +17,7 @@ from uqsweep.models.cells import BUILT_IN
 from uqsweep.models.lattice import BOUNDARIES, Lattice
 from uqsweep.store import layout
 from uqsweep.store.lease import Lease
+from uqsweep.studies.unit_cells import CellTable
 from uqsweep.workflow.file import load
 
 LADDER = {
@@ -107,6 +108,7 @@ def test_a_faulty_cell_is_refused(change, message):
 @pytest.mark.parametrize(
     ("study", "message"),
     [
+        ({"model": {"model": "ising", "lattice": LADDER | {"sites": []}}}, "model.lattice.sites: expected"),
         ({"model": "ising"}, "model: ising needs a lattice"),
         ({"model": {"model": "ising", "lattice": "lader"}}, "model.lattice: .* did you mean 'ladder'"),
         ({"model": {"model": "ising_2d", "lattice": "kagome"}}, "ising_2d is on the square lattice"),
@@ -177,6 +179,13 @@ def test_a_mean_field_sums_its_couplings(model, keywords, pull):
     assert m == pytest.approx(np.tanh(0.2 * (0.3 + pull * m)), rel=1e-13)
 
 
+def test_a_large_cell_has_the_neighbours_of_the_lattice_that_it_repeats():
+    sites = (np.argwhere(np.ones((4, 4, 4))) / 4).tolist()
+    table = {"vectors": np.eye(3).tolist(), "sites": sites, "bonds": {"J": [[0, 1, [0, 0, 0]]]}}
+    cell = CellTable.model_validate(table).cell
+    assert [len(cell.links(name)) for name in ("J2", "J3")] == [64 * 6, 64 * 4]
+
+
 def test_an_edited_cell_is_noticed(store):
     uqsweep.run(workflow(), store, quiet=True)
     edited = copy.deepcopy(LADDER)
@@ -205,6 +214,7 @@ def test_naming_a_parameter_grows_the_store(store, tmp_path, monkeypatch, capsys
     np.testing.assert_array_equal(old, first["magnetization"])
 
 
+@pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
 def test_a_users_variable_lies_at_the_default(store):
     first = uqsweep.run(workflow(h=[0.1, 0.2]), store, quiet=True)["s"].to_dataset().load()
     mine = {"twice": 2 * first["energy"].transpose("J", "h", "beta"), "by_beta": first["beta"] + 1}

@@ -53,12 +53,13 @@ class UnitCell(NamedTuple):
 
     @property
     def reach(self) -> NDArray[np.float64]:
-        """The offset, by axis, beyond which no cell holds one of the three least distances.
-
-        Three steps along the shortest vector pass three distances.
-        """
-        radius = 3 * np.linalg.norm(self.vectors, axis=1).min() + np.linalg.norm(np.ptp(self.sites, axis=0))
-        return np.ceil(radius * np.linalg.norm(np.linalg.pinv(self.vectors), axis=0))
+        """The offset, by axis, beyond which no cell holds one of the three least distances."""
+        sites, shortest = np.array(self.sites), np.linalg.norm(self.vectors, axis=1).min()
+        within = np.linalg.norm(sites - sites[:, None], axis=-1).ravel()
+        # The three least among some of the distances are no less than those among all.
+        third = _least_distances(np.append(within, shortest * np.arange(1, 4)))[-1]
+        radius = third * (1 + _SAME_DISTANCE) + np.linalg.norm(np.ptp(sites, axis=0))
+        return np.floor(radius * np.linalg.norm(np.linalg.pinv(self.vectors), axis=0))
 
     @cache  # noqa: B019 (a cell is a small value)
     def links(self, coupling: str) -> tuple[Link, ...]:
@@ -79,16 +80,23 @@ class UnitCell(NamedTuple):
         return found
 
 
+def _least_distances(distances: NDArray[np.float64]) -> list[float]:
+    """One for each shell."""
+    least = [0.0]
+    for _ in SHELLS:
+        least.append(distances[distances > least[-1] * (1 + _SAME_DISTANCE)].min())
+    return least[1:]
+
+
 def _shells(cell: UnitCell) -> list[tuple[Link, ...]]:
     """The pairs of sites at each of the three least distances."""
     vectors, sites = np.array(cell.vectors), np.array(cell.sites)
     reach = cell.reach.astype(int)
     offsets = np.array(list(itertools.product(*(range(-each, each + 1) for each in reach))))
     distances = np.linalg.norm((sites - sites[:, None])[:, :, None] + offsets @ vectors, axis=-1)
-    shells, last = [], 0.0
-    for _ in SHELLS:
-        last = distances[distances > last * (1 + _SAME_DISTANCE)].min()
-        found = np.argwhere((distances >= last) & (distances <= last * (1 + _SAME_DISTANCE))).tolist()
+    shells = []
+    for least in _least_distances(distances):
+        found = np.argwhere((distances >= least) & (distances <= least * (1 + _SAME_DISTANCE))).tolist()
         both_ways = (Link(start, end, tuple(offsets[row].tolist())) for start, end, row in found)
         origin = (0,) * len(vectors)
         shells.append(tuple(each for each in both_ways if (each.offset, each.end) > (origin, each.start)))

@@ -1,6 +1,7 @@
 """The sites and bonds of a model. A lattice answers without building an array; `bonds.py` builds those."""
 
 import math
+from collections.abc import Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -77,7 +78,8 @@ class Lattice(NamedTuple):
         return self.boundary or (PERIODIC,) * self.dimension
 
     @property
-    def further_parameters(self) -> dict[str, float]:
+    @cache  # noqa: B019 (a lattice is a small value)
+    def further_parameters(self) -> Mapping[str, float]:
         """Those beside β, h and J that a model on it has, with their defaults."""
         if not self.has_cells:
             return {}

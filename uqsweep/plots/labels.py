@@ -48,7 +48,7 @@ def model(data: Dataset, role: str = "model") -> str:
     if lattice:
         words.append(f"{style.literal(lattice)} lattice")
     if boundary or (lattice and is_finite(data)):
-        words.append(f"{boundary.replace(', ', '/') or PERIODIC} boundary")
+        words.append(f"{boundary or PERIODIC} boundary")
     return ", ".join([*words, *filter(None, [aspect.replace("L", "$L$")])])
 
 

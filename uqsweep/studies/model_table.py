@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import (
     AfterValidator,
     SerializerFunctionWrapHandler,
+    TypeAdapter,
     model_serializer,
     model_validator,
 )
@@ -14,7 +15,7 @@ from uqsweep import models
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Model
 from uqsweep.models.cells import BUILT_IN
-from uqsweep.models.lattice import BOUNDARIES, PERIODIC, Lattice
+from uqsweep.models.lattice import BOUNDARIES, GRAPH, PERIODIC, Lattice
 from uqsweep.models.named import FAMILIES, ISING, name_on
 from uqsweep.studies.base import Coordinate
 from uqsweep.studies.graph_setting import GraphSetting
@@ -22,6 +23,9 @@ from uqsweep.studies.settings import Count, Settings, blaming
 from uqsweep.studies.unit_cells import CellTable
 
 LATTICE_KEYS = ("lattice", "boundary", "aspect")
+_NESTED_CELL = TypeAdapter(
+    dict[str, CellTable], config={"defer_build": True}
+)  # so that a fault has its whole key
 
 
 class ModelTable(Settings):
@@ -74,7 +78,7 @@ class ModelTable(Settings):
         return ":" not in self.model
 
     @property
-    def further_parameters(self) -> dict[str, float]:
+    def further_parameters(self) -> Mapping[str, float]:
         """Those that it has, with their defaults."""
         return self.lattice_at(None).further_parameters if self.is_built_in else {}
 
@@ -94,25 +98,26 @@ class ModelTable(Settings):
     def check_size(self, size: int | None, *, finite: bool = False) -> None:
         if self.graph and size is not None:
             raise InputError("a graph has its own number of spins, so its study takes no size", "size")
-        if size is None and finite and not self.graph:
+        if finite and (size or 0) < 2 and not self.graph:
             raise InputError("a simulation needs a size of 2 or more", "size")
         if size is None and (self.boundary or self.aspect):
             raise InputError("is missing; only a finite lattice has a boundary or an aspect", "size")
         if size == 1 and not (self.is_built_in and self.lattice_at(1).n_spins > 1):
-            raise InputError(
-                "a simulation needs a size of 2 or more" if finite else "the least size is 2", "size"
-            )
+            raise InputError("the least size is 2", "size")
 
     def labels(self) -> dict[str, Coordinate]:
         """What the model's name leaves open."""
+        return {key: Coordinate(key, (), text) for key, text in self._texts().items()}
+
+    def _texts(self) -> dict[str, str]:
+        name = self.lattice.name if isinstance(self.lattice, CellTable) else self.lattice
+        boundaries = self.boundary or ()
         texts = {
-            "lattice": "graph" if self.graph else getattr(self.lattice, "name", self.lattice),
-            "boundary": ", ".join(self.boundary[: 1 if len(set(self.boundary)) == 1 else None])
-            if self.boundary
-            else None,
+            "lattice": GRAPH if self.graph else name,
+            "boundary": boundaries[0] if len(set(boundaries)) == 1 else "/".join(boundaries),
             "aspect": " × ".join(f"{each}L" if each > 1 else "L" for each in self.aspect or ()),
         }
-        return {key: Coordinate(key, (), text) for key, text in texts.items() if text}
+        return {key: text for key, text in texts.items() if text}
 
     def spin_count(self, size: int | None) -> dict[str, Coordinate]:
         """The label `n_spins`, where the system is finite."""
@@ -124,7 +129,7 @@ class ModelTable(Settings):
     def notes(self) -> list[str]:
         if self.graph:
             return [f"a graph of {self.graph.n_spins:,} spins and {self.graph.n_bonds:,} edges"]
-        return [f"{each.values} {key}".removesuffix(" aspect") for key, each in self.labels().items()]  # type: ignore[str-bytes-safe]
+        return [text if key == "aspect" else f"{text} {key}" for key, text in self._texts().items()]
 
     def describe(self) -> str:
         return f"{self.model} [{'; '.join(notes)}]" if (notes := self.notes()) else self.model
@@ -141,7 +146,7 @@ def _lattice_of(model: str, lattice: str | CellTable | None) -> Lattice | None:
     return Lattice(name) if name else None
 
 
-def parameters_of(table: Mapping[str, Any]) -> dict[str, float]:
+def parameters_of(table: Mapping[str, Any]) -> Mapping[str, float]:
     """The further parameters of a table in standard form."""
     lattice = (
         _lattice_of(table["model"], table.get("lattice")) if isinstance(table.get("model"), str) else None
@@ -183,7 +188,7 @@ def _standard(table: dict[str, Any]) -> dict[str, Any]:
 
 def _lattice(typed: Any) -> str | CellTable:
     if isinstance(typed, Mapping | CellTable):
-        return CellTable.model_validate(typed)
+        return _NESTED_CELL.validate_python({"lattice": typed})["lattice"]
     if not isinstance(typed, str):
         raise InputError(f"expected the name of one lattice, not {typed!r}; a study has one")
     if (name := typed.strip().lower()) not in BUILT_IN:
