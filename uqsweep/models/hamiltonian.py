@@ -9,11 +9,14 @@ from numpy.typing import NDArray
 
 from uqsweep.models.base import BOND, HALF_SQUARE, Floats
 from uqsweep.models.bonds import bonds_of
+from uqsweep.models.disorder import Defects, Realizations, draw
 from uqsweep.models.lattice import ANISOTROPY, Lattice
+from uqsweep.models.parameters import H_SPREAD, J_SPREAD, SPREADS
 from uqsweep.models.signs import satisfying_signs
 
 MAIN_PARAMETERS = ("beta", "h", "J")
 SITE_FIELDS = "site_fields"  # the name of the sum Σ h_x σx
+FIELD_TERMS = SITE_FIELDS, H_SPREAD  # the further terms that are odd in the spins
 
 
 class Parameters(NamedTuple):
@@ -63,23 +66,33 @@ class Hamiltonian(NamedTuple):
 
     m is the magnetization per site. x is the bond sum per site, Σ w σσ / N, or m²/2 on the complete graph.
     A further term is a coupling times the sum over its class of bonds, or β times the sum of the site fields.
+    With disorder it describes all samples, and β times a spread multiplies a sum with Gaussian weights.
     """
 
     lattice: Lattice
     K: float = 0.0
     B: float = 0.0
-    further: tuple[tuple[str, float], ...] = ()  # by name, with the site fields last
+    further: tuple[tuple[str, float], ...] = ()  # by name: classes of bonds, site fields and then spreads
     anisotropy: float = 1.0
+    defects: Defects = Defects()
 
     @classmethod
     def at(cls, lattice: Lattice, point: Parameters) -> "Hamiltonian":
         """A coupling that is 0 leaves no term. So the terms are the same at every β."""
-        beta, given = point.beta, dict(point.further)
-        anisotropy = given.pop(ANISOTROPY, 1.0) + 0.0
-        further = [(name, beta * coupling + 0.0) for name, coupling in given.items() if coupling]
-        if lattice.graph and lattice.graph.has_fields:
-            further.append((SITE_FIELDS, beta + 0.0))
-        return cls(lattice, beta * point.J + 0.0, beta * point.h + 0.0, tuple(further), anisotropy)  # no −0
+        K, B = point.beta * point.J + 0.0, point.beta * point.h + 0.0  # no negative zeros
+        if not (point.further or lattice.graph):
+            return cls(lattice, K, B)
+        given = dict(point.further)
+        anisotropy, defects = given.pop(ANISOTROPY, 1.0), [given.pop(name, 0.0) for name in Defects._fields]
+        spreads = {name: given.pop(name, 0.0) for name in SPREADS}
+        terms = given | {SITE_FIELDS: bool(lattice.graph and lattice.graph.has_fields)} | spreads
+        further = tuple((name, point.beta * coupling + 0.0) for name, coupling in terms.items() if coupling)
+        return cls(lattice, K, B, further, anisotropy + 0.0, Defects(*defects))
+
+    def scaled(self, beta: float) -> "Hamiltonian":
+        """That at this β, if this one is at β = 1."""
+        further = tuple((name, beta * each + 0.0) for name, each in self.further)
+        return self._replace(K=beta * self.K + 0.0, B=beta * self.B + 0.0, further=further)
 
     @property
     def n_spins(self) -> int:
@@ -88,7 +101,15 @@ class Hamiltonian(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether K and B are all that it has, on a plain lattice. Such models have kernels of their own."""
-        return not self.further and self.anisotropy == 1 and self.lattice.is_plain
+        return not (self.further or any(self.defects)) and self.anisotropy == 1 and self.lattice.is_plain
+
+    @property
+    def spreads(self) -> dict[str, float]:
+        return {name: each for name, each in self.further if name in SPREADS}
+
+    @property
+    def is_disordered(self) -> bool:
+        return any(self.defects) or bool(self.spreads)
 
     @property
     def interaction(self) -> str:
@@ -98,7 +119,9 @@ class Hamiltonian(NamedTuple):
     @property
     def classes(self) -> dict[str, float]:
         """The coupling of each class of bonds."""
-        return {"J": self.K} | {name: each for name, each in self.further if name != SITE_FIELDS}
+        return {"J": self.K} | {
+            name: each for name, each in self.further if name not in (SITE_FIELDS, *SPREADS)
+        }
 
     def weights(self, coupling: str = "J") -> Floats:
         """The weight w of each bond of a class."""
@@ -107,7 +130,7 @@ class Hamiltonian(NamedTuple):
         return weights if uniform else np.where(leaving, self.anisotropy * weights, weights)
 
     def network(self) -> Network:
-        """Every term, bond by bond and site by site. The complete graph has no such list."""
+        """Every term, bond by bond and site by site, without disorder. The complete graph has none."""
         lattice, classes = self.lattice, self.classes
         fields = np.full(self.n_spins, self.B)
         if lattice.graph:
@@ -115,13 +138,32 @@ class Hamiltonian(NamedTuple):
         ends = np.concatenate([bonds_of(lattice, name).ends for name in classes])
         return Network(ends, np.concatenate([K * self.weights(name) for name, K in classes.items()]), fields)
 
+    def realizations(self, seed: int, numbers: range) -> Realizations:
+        """The disorder of these samples."""
+        return draw(self.lattice, self.defects, list(self.spreads), seed, numbers)
+
+    def networks(self, disorder: Realizations) -> Network:
+        """The same as `network`, with a row of couplings and of fields for each sample."""
+        (ends, clean, fields), spreads = self.network(), self.spreads
+        factors = np.hstack(
+            [disorder.factors(bonds_of(self.lattice, name).ends, name) for name in self.classes]
+        )
+        couplings = np.tile(clean, (len(factors), 1))
+        couplings[:, : self.lattice.n_bonds] += (
+            spreads.get(J_SPREAD, 0.0) * self.weights() * disorder.bond_noise
+        )
+        fields = fields + spreads.get(H_SPREAD, 0.0) * disorder.field_noise.astype(float)
+        return Network(ends, couplings * factors, fields * disorder.occupied)
+
     @property
     def is_ferromagnetic(self) -> bool:
         return self.K > 0
 
     @property
     def is_frustrated(self) -> bool:
-        """Whether no configuration satisfies every term."""
+        """Whether no configuration satisfies every term, or with disorder may not."""
+        if self.defects.flipped or self.spreads:
+            return True
         if self.is_plain:  # K < 0 competes with odd loops, or with the field
             return self.K < 0 and not (self.lattice.is_bipartite and self.B == 0)
         if self.has_site_fields and self.B:
@@ -133,7 +175,7 @@ class Hamiltonian(NamedTuple):
     @property
     def has_site_fields(self) -> bool:
         """If not, reversing every spin changes the log weight by −2BM, so the sign of M can be averaged."""
-        return bool(self.further) and self.further[-1][0] == SITE_FIELDS
+        return any(name in FIELD_TERMS for name, _ in self.further)
 
     @property
     def has_flip_symmetry(self) -> bool:
@@ -142,7 +184,7 @@ class Hamiltonian(NamedTuple):
 
     def flipped(self) -> "Hamiltonian":
         """The Hamiltonian of the reversed spins."""
-        further = tuple((name, 0.0 - each if name == SITE_FIELDS else each) for name, each in self.further)
+        further = tuple((name, 0.0 - each if name in FIELD_TERMS else each) for name, each in self.further)
         return self._replace(B=0.0 - self.B, further=further)
 
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 ANISOTROPY = "anisotropy"
+SPREADS = J_SPREAD, H_SPREAD = "J_spread", "h_spread"
 
 
 class FurtherParameter(NamedTuple):

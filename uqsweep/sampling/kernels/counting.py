@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.sampling.kernels.lanes import BYTE, FLOAT64, INT32, Lanes
+from uqsweep.sampling.kernels.lanes import BYTE, FLOAT32, FLOAT64, INT32, WORD_LANES, Lanes
 from uqsweep.sampling.kernels.vectors import WORDS, Bits, Memory, circuit, inline, repeat
-from uqsweep.sampling.kernels.words import Words
+from uqsweep.sampling.kernels.words import Words, as_words
 
 _AT_ONCE = 8  # stretches, which give one vector of eights
 _MOST_EIGHTS = 255 // WORDS  # vectors of them that a byte can count
@@ -24,19 +24,35 @@ class Pairs(NamedTuple):
 
     stretches: NDArray[np.uint32]  # rows of the two first sites, and a length of at most WORDS
     edges: NDArray[np.int64]  # where each set starts and ends in `stretches`, in units of _AT_ONCE rows
-    masks: Words  # by length
+    masks: Words  # the bits that count: by length, or with disorder by stretch
+    inverted: Words | None  # by stretch: the bits of the pairs that count if they are alike
+    sizes: NDArray[np.int32]  # by set and lane: the pairs that count
 
 
-def pairs_of(ends: NDArray[np.integer], labels: NDArray[np.integer], sets: int, n_spins: int) -> Pairs:
+def pairs_of(
+    ends: NDArray[np.integer],
+    labels: NDArray[np.integer],
+    sets: int,
+    n_spins: int,
+    factors: NDArray[np.int8] | None = None,
+) -> Pairs:
     """Row i of `ends` is in the set labels[i]. Rows in which both numbers go up by one are the fastest.
 
-    To count a site's up spins, pair it with site `n_spins`: the words must have their `MARGIN`.
+    To count a site's up spins, pair it with site `n_spins`: the words must have their `MARGIN`. `factors`, by
+    lane and pair, are 0 for a pair that does not count and −1 for one that counts if it is alike.
     """
     order = np.argsort(labels, kind="stable")
     rows, edges = _cut(
         ends.astype(np.int32, copy=False)[order], labels.astype(np.int32)[order], sets, n_spins
     )
-    return Pairs(rows, edges, _FIRST_WORDS)
+    if factors is None:
+        sizes = np.bincount(labels, minlength=sets)[:, None].repeat(WORD_LANES, axis=1)
+        return Pairs(rows, edges, _FIRST_WORDS, None, sizes.astype(np.int32))
+    masks, inverted = np.zeros((2, len(rows), WORDS), np.uint64)
+    filled = np.arange(WORDS) < rows[:, 2:]
+    masks[filled], inverted[filled] = as_words(factors != 0)[order], as_words(factors < 0)[order]
+    sizes = np.transpose([np.bincount(labels[each != 0], minlength=sets) for each in factors])
+    return Pairs(rows, edges, masks, inverted, np.ascontiguousarray(sizes, np.int32))
 
 
 @kernel
@@ -64,14 +80,14 @@ def _cut(ends: NDArray[np.int32], labels: NDArray[np.int32], sets: int, n_spins:
 @inline
 def count_unlike(words: Words, pairs: Pairs, counts: NDArray[np.int32]) -> None:
     """Fill `counts`, by set and lane, with the number of pairs whose bits differ."""
-    stretches, edges, masks = pairs
+    stretches, edges, masks, inverted, _ = pairs
     for label in range(len(edges) - 1):
         zero = repeat(0)
         digits, total = (zero, zero, zero), _no_total(zero)
         for start in range(edges[label], edges[label + 1], _MOST_EIGHTS):
             eights = _no_eights(zero)
             for batch in range(start, min(start + _MOST_EIGHTS, edges[label + 1])):
-                digits, eights = _add_stretches(words, stretches, masks, batch, digits, eights)
+                digits, eights = _add_stretches(words, stretches, masks, inverted, batch, digits, eights)
             total = _add_eights(total, eights)
         _finish(counts, label, total, digits)
 
@@ -88,14 +104,19 @@ def _no_eights(any_bits: Bits) -> Lanes:
 
 @circuit
 def _add_stretches(
-    words: Memory, stretches: Memory, masks: Memory, batch: Bits, digits: list[Bits], eights: Bits
+    words: Memory,
+    stretches: Memory,
+    masks: Memory,
+    inverted: Memory | None,
+    batch: Bits,
+    digits: list[Bits],
+    eights: Bits,
 ) -> Any:
     terms = []
-    for row in range(_AT_ONCE):
-        first, second, length = (
-            stretches.index(batch * (3 * _AT_ONCE) + (3 * row + each)) for each in range(3)
-        )
-        terms.append((words.vector_from(first) ^ words.vector_from(second)) & masks[length])
+    for row in (batch * _AT_ONCE + each for each in range(_AT_ONCE)):
+        first, second, length = (stretches.index(row * 3 + each) for each in range(3))
+        unlike = words.vector_from(first) ^ words.vector_from(second)
+        terms.append(unlike & masks[length] if inverted is None else (unlike ^ inverted[row]) & masks[row])
     new_digits = []
     for digit in digits:
         carries = []
@@ -146,7 +167,11 @@ def _no_weight(any_bits: Bits) -> Lanes:
 
 @circuit
 def _add_weight(total: Bits, word: Bits, weights: Memory, index: Bits) -> Lanes:
-    return (Lanes.repeat(weights, FLOAT64, index) + total).where(word, Lanes.of(total))
+    by_lane = weights.ndim == 2
+    weight = (
+        Lanes.load(weights, FLOAT32, index).to(FLOAT64) if by_lane else Lanes.repeat(weights, FLOAT64, index)
+    )
+    return (weight + total).where(word, Lanes.of(total))
 
 
 @circuit

@@ -33,7 +33,7 @@ class PlainChain:
         self.hamiltonian, self.lattice = hamiltonian, hamiltonian.lattice
 
     @cached_property
-    def _thresholds(self) -> NDArray[np.uint64]:
+    def thresholds(self) -> NDArray[np.uint64]:
         return _tabulate(
             self.lattice.side, float(self.hamiltonian.K), float(self.hamiltonian.B), self.damping
         )
@@ -52,9 +52,7 @@ class PlainChain:
         Returns the number of flips. Splitting a run into more calls changes no bit.
         """
         B = float(self.hamiltonian.B)
-        return _walk(
-            state["up"], state["generator"], self._thresholds, steps, self.reversing, B, magnetization
-        )
+        return walk(state["up"], state["generator"], self.thresholds, steps, self.reversing, B, magnetization)
 
 
 class CurieWeiss(PlainChain):
@@ -106,7 +104,7 @@ def _tabulate(size: int, K: float, B: float, damping: float) -> NDArray[np.uint6
 
 
 @kernel
-def _walk(
+def walk(
     up: NDArray[np.int64],
     generator: NDArray[np.uint64],
     thresholds: NDArray[np.uint64],

@@ -28,6 +28,7 @@ class Adjacency(NamedTuple):
     starts: NDArray[np.uint64]
     neighbours: NDArray[np.uint32]
     repels: NDArray[np.int8]  # −1 where the coupling is negative, else 0
+    present: NDArray[np.uint64]  # the lanes that have the bond
     closed: NDArray[np.uint8]  # the chance that a satisfied bond stays closed: its digits in base 256
 
 
@@ -45,7 +46,9 @@ class Frontier(NamedTuple):
 
 
 @kernel
-def adjacency_of(n_sites: int, ends: NDArray[np.int32], couplings: Floats) -> Adjacency:
+def adjacency_of(
+    n_sites: int, ends: NDArray[np.int32], couplings: Floats, lanes: NDArray[np.uint64]
+) -> Adjacency:
     """A bond of strength 0, or from a site to itself, is left out."""
     acting = np.flatnonzero((couplings != 0) & (ends[:, 0] != ends[:, 1]))
     starts = np.zeros(n_sites + 1, np.uint64)
@@ -55,16 +58,17 @@ def adjacency_of(n_sites: int, ends: NDArray[np.int32], couplings: Floats) -> Ad
     for site in range(n_sites):  # where each site's entries end: they are filled from there backwards
         starts[site + 1] += starts[site]
     neighbours, repels = np.empty(2 * len(acting), np.uint32), np.empty(2 * len(acting), np.int8)
-    closed = np.empty((2 * len(acting), _DIGITS), np.uint8)
+    present, closed = np.empty(2 * len(acting), np.uint64), np.empty((2 * len(acting), _DIGITS), np.uint8)
     for bond in acting:
         chance = np.uint64(min(boltzmann_factor(2 * abs(couplings[bond])), _BELOW_ONE) * 2.0**64)
         for end in range(2):
             starts[ends[bond, end]] -= np.uint64(1)
             entry = starts[ends[bond, end]]
             neighbours[entry], repels[entry] = ends[bond, 1 - end], -1 if couplings[bond] < 0 else 0
+            present[entry] = lanes[bond]
             for digit in range(_DIGITS):
                 closed[entry, digit] = chance >> np.uint64(8 * (_DIGITS - 1 - digit))
-    return Adjacency(starts, neighbours, repels, closed)
+    return Adjacency(starts, neighbours, repels, present, closed)
 
 
 @inline
@@ -83,7 +87,7 @@ def flip_cluster(
     In the lanes of `keeping`, its sites are no longer free. Every lane must be in one of the two, or a site
     would join twice. Returns the generator, the spins flipped, and the sites and bonds visited in all lanes.
     """
-    starts, neighbours, repels, closed = adjacency
+    starts, neighbours, repels, present, closed = adjacency
     reached, free, queue = frontier
     one, ring = np.uint64(1), np.uint64(len(queue) - 1)
     reached[seed], queue[0] = lanes, seed
@@ -99,7 +103,7 @@ def flip_cluster(
         visited += count_bits(joined) * (1 + np.int64(last - first))
         for bond in range(first, last):
             other = neighbours[bond]
-            satisfied = ~(spins ^ words[other] ^ np.uint64(np.int64(repels[bond])))
+            satisfied = ~(spins ^ words[other] ^ np.uint64(np.int64(repels[bond]))) & present[bond]
             streams, arriving = _open_lanes(streams, closed, bond, joined & satisfied & free[other])
             before = reached[other]  # without a branch, the site is queued unless it waits already
             reached[other], queue[tail & ring] = before | np.uint64(arriving), other

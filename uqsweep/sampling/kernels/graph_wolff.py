@@ -7,18 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.models.base import Floats
+from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.generator import draw, load_streams, seed_streams, store_streams
 from uqsweep.sampling.kernels.graph_clusters import Adjacency, Frontier, adjacency_of, flip_cluster
 from uqsweep.sampling.kernels.lanes import WORD_LANES
-from uqsweep.sampling.kernels.meters import OF_BONDS, Meter, make_meter, measure, record, reverse
-from uqsweep.sampling.kernels.reversals import choose_reversals, fields_of
+from uqsweep.sampling.kernels.meters import Meter, copy, make_meter, measure, record
+from uqsweep.sampling.kernels.reversals import try_reversals
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.tuning import COUNTERS, SWEEPS, WARM_UP, count_sweep, is_sweep_over
 from uqsweep.sampling.kernels.vectors import Bits, circuit, inline, slowdown
-from uqsweep.sampling.kernels.words import Words, from_words, to_words
+from uqsweep.sampling.kernels.words import Words, as_words, from_words, to_words
 
 # Beside a giant cluster, a seed seldom falls on a given site that is isolated or loosely bound. So one sweep
 # in so many also tosses a coin for every cluster. That costs about a sweep, and bounds their τ by 4.
@@ -31,7 +31,11 @@ class GraphWolff:
     version = 1
     warm_up = WARM_UP
 
-    def __init__(self, hamiltonian: Hamiltonian, replicas: int, order: str) -> None:
+    def __init__(
+        self, hamiltonian: Hamiltonian, replicas: int, order: str, disorder: Realizations | None = None
+    ) -> None:
+        """With `disorder`, which may only remove bonds and sites, the 64 replicas are 64 samples."""
+        self.disorder = disorder
         self.hamiltonian, self.lattice, self.order = hamiltonian, hamiltonian.lattice, order
         self.replicas, self.batches = replicas, -(-replicas // WORD_LANES)
 
@@ -56,11 +60,16 @@ class GraphWolff:
         return (8 * self.batches + 100) * self.lattice.n_spins + 130 * self._n_bonds + 600 * self.batches
 
     @cached_property
-    def _tables(self) -> tuple[Adjacency, Frontier, Meter, Floats]:
+    def _tables(self) -> tuple[Adjacency, Frontier, Meter]:
         hamiltonian = self.hamiltonian
         ends, couplings, fields = hamiltonian.network().with_ghost()
-        adjacency, frontier = adjacency_of(len(fields), ends, couplings), Frontier.empty(len(fields))
-        return adjacency, frontier, make_meter(hamiltonian, self.order), fields_of(hamiltonian)
+        present = np.full(len(ends), ~np.uint64(0))
+        if self.disorder is not None:
+            by_lane = hamiltonian.networks(self.disorder)
+            to_ghost = self.disorder.occupied[:, ends[len(by_lane.ends) :, 0]]
+            present = as_words(np.hstack([by_lane.couplings != 0, to_ghost]))
+        adjacency, frontier = adjacency_of(len(fields), ends, couplings, present), Frontier.empty(len(fields))
+        return adjacency, frontier, make_meter(hamiltonian, self.order, self.disorder)
 
     def start(self, seed: np.random.SeedSequence, given: Spins | None = None) -> SamplerState:
         source = np.random.Generator(np.random.SFC64(seed))
@@ -91,7 +100,6 @@ def _sweep(
     adjacency: Adjacency,
     frontier: Frontier,
     meter: Meter,
-    fields: Floats,
     first: int,
     samples: Samples,
     snapshots: Snapshots,
@@ -100,7 +108,7 @@ def _sweep(
     n_spins, replicas = len(frontier.free) - 1, min(WORD_LANES, samples.M.shape[1] - first)
     wanted, none = ~np.uint64(0) >> np.uint64(WORD_LANES - replicas), np.uint64(0)
     goal = replicas * (n_spins + len(adjacency.neighbours))
-    random = np.empty(WORD_LANES, np.uint64)
+    random, work = np.empty(WORD_LANES, np.uint64), np.empty(WORD_LANES)
     streams, flipped, taken = load_streams(generator), 0, 0
     for sweep in range(len(samples.M)):
         words[n_spins] = ~none  # the ghost is up
@@ -121,10 +129,11 @@ def _sweep(
         for site in range(n_spins):  # the true spins are these times the ghost
             words[site] ^= ghost_down
         measure(words, meter)
-        last_term = OF_BONDS + samples.further.shape[1]
-        streams, lanes = choose_reversals(meter.sums, last_term, fields, random, streams)
-        reverse(words, n_spins, lanes, meter)
-        taken = record(words, meter, samples, sweep, first, snapshots, taken)
+        streams = try_reversals(words, n_spins, meter, 1.0, work, random, streams)
+        record(meter, samples, sweep, first)
+        if taken < len(snapshots.after) and snapshots.after[taken] == sweep:
+            copy(words, snapshots.words[taken], snapshots.words.shape[1])
+            taken += 1
     store_streams(generator, streams)
     return flipped
 

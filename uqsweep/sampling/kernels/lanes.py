@@ -59,6 +59,8 @@ class Lanes(Bits):
     def to(self, kind: ir.Type) -> "Lanes":
         """The same numbers. Floats are cut to whole ones, which must be below 2³¹."""
         builder, wanted = self.builder, ir.VectorType(kind, WORD_LANES)
+        if kind == self.kind:
+            return self
         if _is_whole(self.kind) != _is_whole(kind):
             convert = builder.fptosi if _is_whole(kind) else builder.sitofp
         elif _is_whole(kind):

@@ -3,7 +3,8 @@
 Sites are coloured, so that no two of one colour are neighbours, and are visited colour by colour. Sites whose
 bonds have the same strengths are of one *kind*. If a kind has at most TABLE values of ΔE, a byte numbers
 them: it counts the up neighbours of each strength, as the digits of a number in mixed radix. The other sites
-sum their couplings as floats.
+sum their couplings as floats. Where disorder removes bonds, a digit counts 2 for an up neighbour and 1 for an
+absent one.
 """
 
 import math
@@ -33,6 +34,7 @@ class Neighbours(NamedTuple):
     starts: NDArray[np.int64]
     sites: Indices
     strengths: Indices
+    bonds: Indices  # of `Terms`
 
 
 class Kinds(NamedTuple):
@@ -41,7 +43,8 @@ class Kinds(NamedTuple):
     slots: NDArray[np.int64]  # how many
     entries: NDArray[np.int64]  # of its table
     all_down: NDArray[np.uint8]  # the byte of a site whose slots are all down
-    steps: NDArray[np.uint8]  # by slot: what an up spin adds to it
+    steps: NDArray[np.uint8]  # by slot: what an up spin adds to it, modulo 256
+    half_steps: NDArray[np.uint8]  # and an absent one
     # ΔE of an entry is 2σ times B plus the sum, over its digits, of a strength's coupling times a multiple.
     strengths: NDArray[np.int64]  # by digit
     multiples: NDArray[np.int8]  # by entry and digit
@@ -55,11 +58,11 @@ class Schedule(NamedTuple):
 
 
 @lru_cache(maxsize=2)
-def schedule_of(form: Form) -> Schedule:
+def schedule_of(form: Form, *, diluted: bool = False, tabulated: bool = True) -> Schedule:
     n_spins, terms = form.lattice.n_spins, terms_of(form)
     order = np.argsort(terms.strengths, kind="stable")
     neighbours = Neighbours(*_list_neighbours(terms.ends, terms.strengths, order, n_spins))
-    kind_of, kinds = _find_kinds(terms, neighbours)
+    kind_of, kinds = _find_kinds(terms, neighbours, 1 + diluted, MOST_KINDS * tabulated)
     colours = _colour(neighbours)
     sites = np.lexsort((np.diff(neighbours.starts), kind_of, colours))
     blocks, visits = _list_visits(sites, colours, kind_of, neighbours, n_spins + MARGIN - 1)
@@ -67,7 +70,7 @@ def schedule_of(form: Form) -> Schedule:
 
 
 @kernel
-def _list_neighbours(ends: Any, strengths: Any, order: Any, n_spins: int) -> tuple[Any, Any, Any]:
+def _list_neighbours(ends: Any, strengths: Any, order: Any, n_spins: int) -> Any:
     """A bond from a site to itself is a constant, and is left out."""
     starts = np.zeros(n_spins + 1, np.int64)
     for bond in range(len(ends)):
@@ -77,21 +80,22 @@ def _list_neighbours(ends: Any, strengths: Any, order: Any, n_spins: int) -> tup
                 starts[site + 1] += 1
     for site in range(n_spins):
         starts[site + 1] += starts[site]
-    sites, own_strengths = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.uint32)
+    entries = np.empty((3, starts[-1]), np.uint32)
+    sites, own_strengths, bonds = entries[0], entries[1], entries[2]
     free = starts.copy()
     for bond in order:
         for side in range(2):
             site, other = ends[bond, side], ends[bond, 1 - side]
             if site != other and site < n_spins:
-                sites[free[site]], own_strengths[free[site]] = other, strengths[bond]
+                sites[free[site]], own_strengths[free[site]], bonds[free[site]] = other, strengths[bond], bond
                 free[site] += 1
-    return starts, sites, own_strengths
+    return starts, sites, own_strengths, bonds
 
 
 @kernel
 def _colour(neighbours: Neighbours) -> NDArray[np.int32]:
     """Each site in turn takes the first colour that no neighbour has."""
-    starts, sites, _ = neighbours
+    starts, sites = neighbours.starts, neighbours.sites
     colours, barred_for = np.zeros(len(starts) - 1, np.int32), np.full(len(starts), -1)
     for site in range(len(colours)):
         for entry in range(starts[site], starts[site + 1]):
@@ -102,31 +106,31 @@ def _colour(neighbours: Neighbours) -> NDArray[np.int32]:
     return colours
 
 
-def _find_kinds(terms: Terms, neighbours: Neighbours) -> tuple[NDArray[np.int32], Kinds]:
+def _find_kinds(terms: Terms, neighbours: Neighbours, up: int, most: int) -> tuple[NDArray[np.int32], Kinds]:
     """The kind of each site. Sums of random words tell the sets of strengths apart."""
-    starts, _, strengths = neighbours
+    starts, strengths = neighbours.starts, neighbours.strengths
     tags = np.random.SFC64(0).random_raw(len(terms.weight))
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(tags[strengths])])[starts]
     _, examples, alike, members = np.unique(np.diff(sums), True, True, True)
     numbers = np.full(len(examples), SUMMED, np.int32)
     found: list[tuple[Any, ...]] = []
-    for index in np.argsort(-members, kind="stable")[:MOST_KINDS]:
+    for index in np.argsort(-members, kind="stable")[:most]:
         own = strengths[starts[examples[index]] : starts[examples[index] + 1]]
-        if len(own) < TABLE // 2 and (kind := _tabulated(terms, own.tolist())):
+        if len(own) < TABLE // 2 and (kind := _tabulated(terms, own.tolist(), up)):
             numbers[index] = len(found)
             found.append(kind)
-    columns = zip(_tabulated(terms, []) or (), *found, strict=True)  # the first only gives each its shape
+    columns = zip(_tabulated(terms, [], up) or (), *found, strict=True)  # the first only gives each its shape
     return numbers[alike], Kinds(*(np.array(each)[1:] for each in columns))
 
 
-def _tabulated(terms: Terms, strengths: list[int]) -> tuple[Any, ...] | None:
-    """The fields of `Kinds` for a site with these bonds. Opposite strengths share a digit."""
-    digits: dict[Any, list[int]] = {}  # the slots of each
+def _tabulated(terms: Terms, strengths: list[int], up: int) -> tuple[Any, ...] | None:
+    """The fields of `Kinds` for a site with these bonds. An up neighbour counts `up` in its digit."""
+    digits: dict[Any, list[int]] = {}  # the slots of each. Opposite strengths share one
     for slot, each in enumerate(strengths, 1):
         digits.setdefault((terms.name[each], abs(terms.weight[each]), terms.anisotropic[each]), []).append(
             slot
         )
-    if (entries := 2 * math.prod(len(slots) + 1 for slots in digits.values())) > TABLE:
+    if (entries := 2 * math.prod(up * len(slots) + 1 for slots in digits.values())) > TABLE:
         return None
     steps, all_down, place = np.zeros(TABLE // 2, int), 0, 2
     steps[0] = 1
@@ -135,10 +139,12 @@ def _tabulated(terms: Terms, strengths: list[int]) -> tuple[Any, ...] | None:
         examples[digit] = strengths[slots[0] - 1]
         for slot in slots:
             opposite = strengths[slot - 1] != examples[digit]  # then the digit counts it if it is down
-            steps[slot], all_down = -place if opposite else place, all_down + place * opposite
-        multiples[:, digit] = 2 * (np.arange(TABLE) // place % (len(slots) + 1)) - len(slots)
-        place *= len(slots) + 1
-    return 1 + len(strengths), entries, np.uint8(all_down), steps.astype(np.uint8), examples, multiples
+            steps[slot], all_down = up * (-place if opposite else place), all_down + up * place * opposite
+        radix = up * len(slots) + 1
+        multiples[:, digit] = 2 // up * (np.arange(TABLE) // place % radix) - len(slots)
+        place *= radix
+    as_bytes = (np.asarray(each).astype(np.uint8) for each in (all_down, steps, steps // 2))
+    return 1 + len(strengths), entries, *as_bytes, examples, multiples
 
 
 @kernel
@@ -146,7 +152,7 @@ def _list_visits(
     sites: Any, colours: Any, kind_of: Any, neighbours: Neighbours, spare: int
 ) -> tuple[Any, Any]:
     """Cut the sorted sites into blocks."""
-    starts, others, _ = neighbours
+    starts, others = neighbours.starts, neighbours.sites
     blocks, cuts = [(0, 0, 0)], [0]
     for index in range(1, len(sites) + 1):
         first, site = sites[cuts[-1]], sites[min(index, len(sites) - 1)]

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.jit import kernel
-from uqsweep.models.base import Floats
 from uqsweep.sampling.kernels.bernoulli import DAMPING
-from uqsweep.sampling.kernels.generator import WORDS_PER_DRAW, boltzmann_factor, draw, draw_into
+from uqsweep.sampling.kernels.chances import Chances
+from uqsweep.sampling.kernels.generator import WORDS_PER_DRAW, draw, draw_into
 from uqsweep.sampling.kernels.lanes import BYTE, FLOAT32, FLOAT64, INT32, PAGE, WORD_LANES, Lanes
-from uqsweep.sampling.kernels.schedule import BLOCK, SUMMED, TABLE, TOGETHER, Kinds, Schedule
+from uqsweep.sampling.kernels.schedule import BLOCK, SUMMED, TOGETHER, Schedule
 from uqsweep.sampling.kernels.vectors import Bits, Memory, aligned, circuit, inline, lowest_bit
 from uqsweep.sampling.kernels.words import Words
 
@@ -26,83 +25,51 @@ _LOG2_E = 1.4426950408889634
 _ROUNDS = 1.5 * 2**23  # added to a float32, it leaves the nearest whole number in the last bits
 
 
-class Chances(NamedTuple):
-    """What the probabilities of flips follow from, at one temperature."""
-
-    leading: NDArray[np.uint8]  # by kind and entry: the first eight binary digits
-    rest: Floats  # and the others, as a number below 1
-    couplings: Floats  # by strength
-    local_fields: Floats  # by site, if all its neighbours are down
-
-
 class Ties(NamedTuple):
     """Work space for the sites of a block in which some lane has tied."""
 
     sites: NDArray[np.int64]
     lanes: NDArray[np.int64]
     entries: NDArray[np.uint8]  # by lane, if the site has a table
-    rests: NDArray[np.float32]  # if it has none
+    rests: NDArray[np.float32]  # if it has none. Until a site is decided, its row holds −βΔE / log 2
+    exponent: NDArray[np.float32]  # that of an up spin, over its local field
     random: Words
 
     @classmethod
     def empty(cls) -> "Ties":
         sites, lanes = np.empty((2, BLOCK + 1), np.int64)
         entries, rests = (aligned(np.empty((BLOCK + 1, WORD_LANES), kind)) for kind in (np.uint8, np.float32))
-        return cls(sites, lanes, entries, rests, np.empty(WORDS_PER_DRAW, np.uint64))
-
-
-def chances_at(schedule: Schedule, couplings: Floats, B: float) -> Chances:
-    leading, rest = _tabulate(schedule.kinds, couplings, B)
-    return Chances(leading, rest, 2 * couplings, _local_fields(schedule, couplings, B))
-
-
-@kernel
-def _tabulate(kinds: Kinds, couplings: Floats, B: float) -> tuple[Any, Any]:
-    leading, rest = np.zeros((len(kinds.slots), TABLE), np.uint8), np.zeros((len(kinds.slots), TABLE))
-    for kind in range(len(leading)):
-        for entry in range(kinds.entries[kind]):
-            local_field = 0.0
-            for digit in range(kinds.strengths.shape[1]):
-                multiple = kinds.multiples[kind, entry, digit]
-                if multiple:
-                    local_field += multiple * couplings[kinds.strengths[kind, digit]]
-            spin = 2 * (entry % 2) - 1
-            scaled = 256 * DAMPING * boltzmann_factor(max(2 * spin * (local_field + B), 0.0))
-            leading[kind, entry], rest[kind, entry] = int(scaled), scaled - int(scaled)
-    return leading, rest
-
-
-@kernel
-def _local_fields(schedule: Schedule, couplings: Floats, B: float) -> Floats:
-    starts, _, strengths = schedule.neighbours
-    fields = np.full(len(starts) - 1, B)
-    for kind, start, end in schedule.blocks:
-        for site in schedule.visits[start : end if kind == SUMMED else start]:
-            for entry in range(starts[site], starts[site + 1]):
-                fields[site] -= couplings[strengths[entry]]
-    return fields
+        return cls(sites, lanes, entries, rests, np.empty(1, np.float32), np.empty(WORDS_PER_DRAW, np.uint64))
 
 
 @inline
-def update_sites(words: Words, schedule: Schedule, chances: Chances, ties: Ties, streams: Any) -> Any:
-    """Try every site once, and return the generator's new state."""
-    blocks, visits, kinds, (starts, neighbours, strengths) = schedule
+def update_sites(
+    words: Words, schedule: Schedule, chances: Chances, rung: int, beta: float, ties: Ties, streams: Any
+) -> Any:
+    """Try every site once, at one of the temperatures. Returns the generator's new state."""
+    blocks, visits, kinds, (starts, neighbours, _, _) = schedule
+    couplings, coupling_of, masks = chances.couplings, chances.coupling_of, chances.masks
+    ties.exponent[0] = -2 * _LOG2_E * beta
     for block in range(len(blocks)):
         kind, start, end, tied = blocks[block, 0], blocks[block, 1], blocks[block, 2], 0
         if kind == SUMMED:
             for visit in range(start, end):
                 site = visits[np.uint64(visit)]
-                fields = _first_field(chances.local_fields, site)
+                fields = _numbers(chances.local_fields, site)
                 for entry in range(np.uint64(starts[site]), np.uint64(starts[site + np.uint32(1)])):
-                    fields = _add_field(fields, words[neighbours[entry]], chances.couplings, strengths[entry])
-                streams, tied = _decide_by_field(words, site, fields, ties, tied, streams)
+                    fields = _add_field(fields, words[neighbours[entry]], couplings, coupling_of[entry])
+                _keep_exponents(words, site, fields, ties, visit - start)
+            for visit in range(start, end):  # a loop of its own, so that several sites' steps overlap
+                streams, tied = _decide_by_field(
+                    words, visits[np.uint64(visit)], visit - start, ties, tied, streams
+                )
         else:
             slots, pages = kinds.slots[kind], (kinds.entries[kind] + PAGE - 1) // PAGE
-            steps, leading = kinds.steps[kind], chances.leading[kind]
+            steps, leading = kinds.steps[kind], chances.leading[rung, kind]
             for first in range(start, end, TOGETHER * slots):
-                entries = _first_entries(kinds.all_down, kind)
+                entries = _first_entries(chances.all_down, kind, visits, first)
                 for slot in range(slots):
-                    entries = _add_steps(entries, words, visits, first, steps, slot)
+                    entries = _add_steps(entries, words, visits, masks, first, steps, slot)
                 limits = _look_up(entries, leading)
                 for page in range(1, pages):
                     limits = _look_further(entries, leading, page, limits)
@@ -117,7 +84,9 @@ def update_sites(words: Words, schedule: Schedule, chances: Chances, ties: Ties,
                 uniform = np.int64(ties.random[used & (WORDS_PER_DRAW - 1)] >> np.uint64(1)) * 2.0**-63
                 lane = np.uint64(lowest_bit(lanes))
                 rest = (
-                    ties.rests[tie, lane] if kind == SUMMED else chances.rest[kind, ties.entries[tie, lane]]
+                    ties.rests[tie, lane]
+                    if kind == SUMMED
+                    else chances.rest[rung, kind, ties.entries[tie, lane]]
                 )
                 flips |= int(uniform < rest) << lowest_bit(lanes)
                 lanes, used = lanes & (lanes - 1), used + 1
@@ -137,17 +106,30 @@ def _decide(words: Memory, site: Bits, limits: Lanes, random: Bits, ties: list[M
 
 
 @circuit
-def _first_entries(all_down: Memory, kind: Bits) -> list[Lanes]:
-    return [Lanes.repeat(all_down, BYTE, kind)] * TOGETHER
+def _first_entries(all_down: Memory, kind: Bits, visits: Memory, first: Bits) -> list[Lanes]:
+    if all_down.ndim == 1:
+        return [Lanes.repeat(all_down, BYTE, kind)] * TOGETHER
+    return [Lanes.load(all_down, BYTE, visits.index(first + each)) for each in range(TOGETHER)]
 
 
 @circuit
 def _add_steps(
-    entries: list[Bits], words: Memory, visits: Memory, first: Bits, steps: Memory, slot: Bits
+    entries: list[Bits],
+    words: Memory,
+    visits: Memory,
+    masks: Memory | None,
+    first: Bits,
+    steps: Memory,
+    slot: Bits,
 ) -> Any:
-    step = Lanes.repeat(steps, BYTE, slot)
-    spins = (words.word(visits.index(first + slot * TOGETHER + each)) for each in range(TOGETHER))
-    return [(step + each).where(up, Lanes.of(each)) for each, up in zip(entries, spins, strict=True)]
+    step, following = Lanes.repeat(steps, BYTE, slot), []
+    for each, entry in enumerate(entries):
+        visit = first + slot * TOGETHER + each
+        up = words.word(visits.index(visit))
+        if masks is not None:
+            up = (up ^ masks.word(visit * 2 + 1)) & masks.word(visit * 2)
+        following.append((step + entry).where(up, Lanes.of(entry)))
+    return following
 
 
 @circuit
@@ -175,32 +157,43 @@ def _decide_by_table(
     streams: Any,
 ) -> Any:
     streams, random = draw(streams, TOGETHER)
+    _, _, tied_entries, *_ = ties
     sites = [visits.index(first + each) for each in range(TOGETHER)]
     for each, site in enumerate(sites):
-        Lanes.of(entries[each]).store(ties[2], tied)
+        Lanes.of(entries[each]).store(tied_entries, tied)
         tied = _decide(words, site, Lanes.of(limits[each]), random[each], ties, tied)
     return streams, tied
 
 
-@circuit
-def _first_field(local_fields: Memory, site: Bits) -> Lanes:
-    return Lanes.repeat(local_fields, FLOAT64, site)
+def _row(numbers: Memory, index: Bits) -> Lanes:
+    """A float64 for all lanes, or with disorder a float32 for each."""
+    return Lanes.repeat(numbers, FLOAT64, index) if numbers.ndim == 1 else Lanes.load(numbers, FLOAT32, index)
+
+
+_numbers = circuit(_row)
 
 
 @circuit
-def _add_field(fields: Bits, up: Bits, couplings: Memory, strength: Bits) -> Lanes:
-    return (Lanes.repeat(couplings, FLOAT64, strength) + fields).where(up, Lanes.of(fields))
+def _add_field(fields: Bits, up: Bits, couplings: Memory, index: Bits) -> Lanes:
+    return (_row(couplings, index) + fields).where(up, Lanes.of(fields))
+
+
+@circuit
+def _keep_exponents(words: Memory, site: Bits, fields: Bits, ties: list[Memory], row: Bits) -> None:
+    _, _, _, rests, exponent, _ = ties
+    if_up = Lanes.of(fields).to(FLOAT32) * Lanes.repeat(exponent, FLOAT32, 0)
+    if_up.where(words.word(site), -if_up).clip(-80, 0).store(rests, row)
 
 
 @circuit
 def _decide_by_field(
-    words: Memory, site: Bits, fields: Bits, ties: list[Memory], tied: Bits, streams: Any
+    words: Memory, site: Bits, row: Bits, ties: list[Memory], tied: Bits, streams: Any
 ) -> Any:
     streams, (random, _) = draw(streams, 2)
-    if_up = Lanes.of(fields).to(FLOAT32) * (-2 * _LOG2_E)
-    scaled = _power_of_two(if_up.where(words.word(site), -if_up).clip(-80, 0)) * (256 * DAMPING)
+    _, _, _, rests, *_ = ties
+    scaled = _power_of_two(Lanes.load(rests, FLOAT32, row)) * (256 * DAMPING)
     leading = scaled.to(INT32)
-    (scaled - leading.to(FLOAT32)).store(ties[3], tied)
+    (scaled - leading.to(FLOAT32)).store(rests, tied)
     return streams, _decide(words, site, leading.to(BYTE), random, ties, tied)
 
 

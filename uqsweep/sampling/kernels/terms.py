@@ -7,25 +7,30 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.models.base import Floats
-from uqsweep.models.bonds import bonds_of
+from uqsweep.models.bonds import Bonds, bonds_of
 from uqsweep.models.hamiltonian import SITE_FIELDS, Hamiltonian
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.parameters import SPREADS
 
 
 class Form(NamedTuple):
     """Which terms a Hamiltonian has."""
 
     lattice: Lattice
-    names: tuple[str, ...]  # "J", and those of `Hamiltonian.further`
+    names: tuple[str, ...]  # "J", and those of `Hamiltonian.further` but the spreads
     anisotropic: bool
 
     @classmethod
     def of(cls, hamiltonian: Hamiltonian) -> "Form":
-        return cls(hamiltonian.lattice, ("J", *dict(hamiltonian.further)), hamiltonian.anisotropy != 1)
+        names = (name for name, _ in hamiltonian.further if name not in SPREADS)
+        return cls(hamiltonian.lattice, ("J", *names), hamiltonian.anisotropy != 1)
 
 
 class Terms(NamedTuple):
-    """Every bond, and each site field as a bond to site N, whose spin is down. Equal ones share a strength."""
+    """The bonds of the `Network`, then each site field as a bond to site N, whose spin is down.
+
+    Bonds of one name and weight share a *strength*.
+    """
 
     ends: NDArray[np.int32]
     strengths: NDArray[np.int32]  # by bond: its row in the next three
@@ -33,38 +38,38 @@ class Terms(NamedTuple):
     weight: Floats
     anisotropic: NDArray[np.bool_]  # whether the anisotropy multiplies it
 
-    def weights(self, hamiltonian: Hamiltonian) -> Floats:
+    def weights(self, anisotropy: float) -> Floats:
         """By strength."""
-        return np.where(self.anisotropic, hamiltonian.anisotropy * self.weight, self.weight)
+        return np.where(self.anisotropic, anisotropy * self.weight, self.weight)
 
     def couplings(self, hamiltonian: Hamiltonian) -> Floats:
         """By strength."""
-        return np.array([hamiltonian.K, *dict(hamiltonian.further).values()])[self.name] * self.weights(
-            hamiltonian
-        )
+        by_name = np.array([hamiltonian.K, *dict(hamiltonian.further).values()])
+        return by_name[self.name] * self.weights(hamiltonian.anisotropy)
 
 
 @lru_cache(maxsize=2)
 def terms_of(form: Form) -> Terms:
     lattice, parts, first = form.lattice, [], 0
     for place, name in enumerate(form.names):
-        ends, weights, leaving = _site_fields(lattice) if name == SITE_FIELDS else bonds_of(lattice, name)
-        leaving = leaving & (form.anisotropic and name == "J")
-        for anisotropic in (False, True):
-            chosen = leaving == anisotropic
-            distinct, strengths = np.unique(weights[chosen], return_inverse=True)
-            labels = np.full(len(distinct), place, np.int8), distinct, np.full(len(distinct), anisotropic)
-            parts.append((ends[chosen], (first + strengths).astype(np.int32), *labels))
-            first += len(distinct)
+        ends, weights, leaving = site_fields(lattice) if name == SITE_FIELDS else bonds_of(lattice, name)
+        distinct, ranks = np.unique(weights, return_inverse=True)
+        codes = 2 * ranks + (leaving & (form.anisotropic and name == "J"))
+        occurs = np.bincount(codes, minlength=1) > 0
+        rank, anisotropic = np.divmod(np.flatnonzero(occurs), 2)
+        strengths = (first - 1 + np.cumsum(occurs))[codes].astype(np.int32)
+        parts.append((ends, strengths, np.full(len(rank), place, np.int8), distinct[rank], anisotropic == 1))
+        first += len(rank)
     return Terms(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _site_fields(lattice: Lattice) -> tuple[NDArray[np.int32], Floats, NDArray[np.bool_]]:
+def lone_sites(n_spins: int) -> NDArray[np.int32]:
+    """Each site, paired with the one whose spin is down."""
+    return np.column_stack([np.arange(n_spins, dtype=np.int32), np.full(n_spins, n_spins, np.int32)])
+
+
+def site_fields(lattice: Lattice) -> Bonds:
     assert lattice.graph
     fields = lattice.graph.arrays.fields
-    sites = np.flatnonzero(fields).astype(np.int32)
-    return (
-        np.column_stack([sites, np.full_like(sites, len(fields))]),
-        -fields[sites],
-        np.zeros(len(sites), bool),
-    )
+    acting = fields != 0
+    return Bonds(lone_sites(len(fields))[acting], -fields[acting], np.zeros(acting.sum(), bool))

@@ -137,9 +137,10 @@ class Bits:
 class Memory:
     """A contiguous array inside a circuit. Indices count vectors, and are not checked."""
 
-    def __init__(self, builder: ir.IRBuilder, data: ir.Value) -> None:
+    def __init__(self, builder: ir.IRBuilder, data: ir.Value, ndim: int = 1) -> None:
         self.builder = builder
         self.data = data
+        self.ndim = ndim
 
     def __getitem__(self, index: Bits | int) -> Bits:
         return Bits(self.builder, self.builder.load(self.address(index, _VECTOR), align=8))
@@ -187,8 +188,8 @@ def inline(function: F) -> F:
 def circuit(function: Callable[..., Any]) -> Any:
     """Make `function` callable from kernels, which inline it.
 
-    Integers and vectors arrive as `Bits`, arrays as `Memory`, and tuples as lists. It returns `Bits`,
-    sequences of them, or nothing.
+    Integers and vectors arrive as `Bits`, arrays as `Memory`, tuples as lists, and None as it is. It returns
+    `Bits`, sequences of them, or nothing.
     """
 
     def trace(context: Any, builder: ir.IRBuilder, kinds: Sequence[Any], values: Sequence[Any]) -> Any:
@@ -219,7 +220,9 @@ def _wrap(context: Any, builder: ir.IRBuilder, kind: Any, value: ir.Value) -> An
     if isinstance(kind, types.Array):
         if kind.layout != "C":
             raise TypeError("a circuit needs contiguous arrays")
-        return Memory(builder, context.make_array(kind)(context, builder, value).data)
+        return Memory(builder, context.make_array(kind)(context, builder, value).data, kind.ndim)
+    if kind == types.none:
+        return None
     if isinstance(kind, types.Integer):
         value = context.cast(builder, value, kind, types.int64)
     return Bits(builder, value)

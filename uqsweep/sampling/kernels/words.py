@@ -33,6 +33,11 @@ def from_words(words: Words, replicas: int, n_spins: int) -> NDArray[np.int8]:
     return 2 * np.array(up) - 1
 
 
+def as_words(flags: NDArray[np.bool_]) -> Words:
+    """From flags by lane and place, a word for each place."""
+    return np.ascontiguousarray(np.packbits(flags, axis=0, bitorder="little").T).view(np.uint64).ravel()
+
+
 @kernel
 def _pack(block: NDArray[np.bool_], first: int, words: Words) -> None:
     for replica in range(len(block)):
