@@ -6,27 +6,15 @@ import numpy as np
 import pytest
 from enumeration import every_configuration
 from scipy import stats
+from small_models import graph, model
 
 from uqsweep.errors import InputError
-from uqsweep.models.graphs import Graph, GraphArrays
-from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import STRIPE, UNIFORM, pattern_of
 from uqsweep.sampling.kernels.sampler import make_sampler
 from uqsweep.sampling.kernels.samples import Samples, Snapshots
 
 FREE, TWISTED = ("free", "free"), ("antiperiodic", "antiperiodic")
-
-
-def model(lattice, beta, J=1.0, h=0.0, **further):
-    return Hamiltonian.at(lattice, Parameters.of({"beta": beta, "h": h, "J": J, **further}))
-
-
-def graph(ends, weights, fields):
-    arrays = GraphArrays(
-        np.array(ends, np.int32).reshape(-1, 2), np.array(weights, float), np.array(fields, float)
-    )
-    return Lattice.of_graph(Graph.of(arrays))
 
 
 def gauged_graph(seed, n_spins=9, n_bonds=11, fields=1.0):

@@ -104,7 +104,9 @@ def _uncounted(form: Form, anisotropy: float) -> list[tuple[NDArray[np.int32], F
 def _disordered_weights(hamiltonian: Hamiltonian, disorder: Realizations) -> list[tuple[Any, Any]]:
     form, further, n_bonds = Form.of(hamiltonian), dict(hamiltonian.further), hamiltonian.lattice.n_bonds
     factors = term_factors(hamiltonian, disorder)
-    parts = [(ends, factors[:, each] * w) for ends, w, each in _uncounted(form, hamiltonian.anisotropy)]
+    parts: list[tuple[Any, Any]] = [
+        (ends, factors[:, each] * w) for ends, w, each in _uncounted(form, hamiltonian.anisotropy)
+    ]
     if J_SPREAD in further:
         weights = disorder.bond_noise * factors[:, :n_bonds] * hamiltonian.weights()
         parts.append((terms_of(form).ends[:n_bonds], weights))
