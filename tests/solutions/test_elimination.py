@@ -13,6 +13,7 @@ from uqsweep.errors import InputError
 from uqsweep.models.graphs import Graph, GraphArrays
 from uqsweep.models.hamiltonian import Hamiltonian, Network, Parameters
 from uqsweep.models.lattice import BOUNDARIES, Lattice
+from uqsweep.models.observables import OBSERVABLES
 from uqsweep.models.orders import ORDERS, check_order, pattern_of
 from uqsweep.solutions.finite.elimination.cumulants import Statistics, cumulants
 from uqsweep.solutions.finite.elimination.orderings import TooWide, best_fronts
@@ -30,7 +31,7 @@ def compute(point, **settings):
 
 
 def enumerated(lattice, point, order, field=None):
-    """Every variable from its definition: of the Gibbs measure, or of independent spins in a reduced field."""
+    """Every variable from its definition: of the Gibbs measure, or of independent spins in a field."""
     n, beta, unit = (
         lattice.n_spins,
         point["beta"],
@@ -271,3 +272,41 @@ def test_a_wide_graph_is_refused():
     ends = np.random.default_rng(6).integers(20_000, size=(60_000, 2)).astype(np.int32)
     with pytest.raises(TooWide, match="front of"):
         best_fronts(20_000, ends)
+
+
+@pytest.mark.parametrize(("size", "tolerance"), [(100, 1e-12), (10**5, 1e-6)])
+def test_the_correlation_length_of_a_long_ring(size, tolerance):
+    root = math.sqrt(math.sinh(0.15) ** 2 + math.exp(-2))
+    decay = (math.cosh(0.15) - root) / (math.cosh(0.15) + root)  # the ratio of the eigenvalues
+    found = compute(
+        {"beta": 0.5, "h": 0.3, "J": 1}, model="ising_1d", size=size, measure="correlation_length"
+    )
+    assert found["correlation_length"] == pytest.approx(math.sqrt(decay) / (1 - decay), rel=tolerance)
+
+
+def test_rounding_is_not_taken_for_order():
+    """In a strong field, O is 0 but for rare single flips, each with O = 2/N."""
+    model = {"model": "ising", "lattice": "triangular"}
+    found = compute({"beta": 1, "h": 60, "J": -1}, model=model, size=3, order="three_sublattice")
+    chance = 9 * math.exp(-2 * (60 - 6))
+    assert found["order_square"] == pytest.approx(chance * (2 / 9) ** 2, rel=1e-9, abs=0)
+    assert found["order_binder"] == pytest.approx(-1 / chance / 3, rel=1e-9)
+    frozen = compute({"beta": 20, "h": 0, "J": 1}, model=model, size=3)
+    assert np.isnan(frozen["correlation_length"])
+
+
+def test_a_store_gains_the_order_and_a_correlation_length_that_is_asked_for_later(tmp_path, monkeypatch):
+    def earlier(self, variables=Exact.variables):
+        return {name: each for name, each in variables(self).items() if name in (*OBSERVABLES, "pressure")}
+
+    study = {"kind": "exact", "model": "ising_1d", "size": [8, 40], "beta": 0.5, "J": [-1, 1]}
+    with monkeypatch.context() as patch:
+        patch.setattr(Exact, "variables", earlier)
+        uqsweep.run({"studies": {"s": study}}, tmp_path / "store", quiet=True)
+    for settings, lengths in ((study, 2), (study | {"measure": ["correlation_length"]}, 4)):
+        found = uqsweep.run({"studies": {"s": settings}}, tmp_path / "store", quiet=True)[
+            "s"
+        ].dataset.squeeze()
+        assert found.order.values.tolist() == [[1, 0], [1, 0]]
+        np.testing.assert_array_equal(found.order_parameter.sel(J=-1), found.abs_magnetization.sel(J=1))
+        assert found.correlation_length.count() == lengths

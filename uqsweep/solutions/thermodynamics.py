@@ -150,7 +150,7 @@ class Solution:
         if observable == LENGTH:
             if not (self.lattice.has_cells and self.lattice.is_finite):
                 return "it is defined on a finite lattice"
-            return self.limit or "S(Q)/S(Q + k) is below 1, or too large or too frozen for floats to resolve"
+            return self.limit or "S(Q) is less than S(Q + k), or floats can't resolve their ratio"
         if self.family and not (self.lacks_order and observable in OF_THE_ORDER):
             return self.family.why_missing(_OF_UNIFORM_ORDER.get(observable, observable))
         if observable in _NEED_A_LAW:

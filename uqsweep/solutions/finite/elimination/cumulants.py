@@ -9,7 +9,7 @@ positive terms, so it keeps its digits.
 import math
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +19,8 @@ from uqsweep.models.base import Floats
 from uqsweep.solutions.finite.elimination import MAX_FRONT
 from uqsweep.solutions.finite.elimination.fronts import NONE, Fronts, Integers, addresses, selected
 
-# A table's rows are the entropy, the log weight, the means, the covariances, and pairs of higher cumulants.
-_ENTROPY, _LOG, _MEANS = range(3)
+# A table's first rows. After the means come the covariances, and then pairs of higher cumulants.
+_ENTROPY, _LOG, _CONTRAST, _MEANS = range(4)
 LOG_WEIGHT = 0  # the statistic −βH, which comes before those that are asked for
 _BLOCK_BITS = 7  # so many entries at a time stay in the first-level cache
 _BLOCK = 1 << _BLOCK_BITS
@@ -35,6 +35,8 @@ class Statistics(NamedTuple):
     sites: Floats  # by statistic and site
     pairs: Sequence[tuple[int, int]] = ()  # whose covariance is wanted
     higher: Sequence[int] = ()  # whose third and fourth cumulants are. `pairs` must have their variances
+    # A factor for each of the first pairs. Their sum is carried too, and keeps its digits where they cancel.
+    contrast: Sequence[float] = ()
 
     @property
     def rows(self) -> int:
@@ -46,6 +48,7 @@ class Cumulants(NamedTuple):
 
     log_partition: Floats
     entropy: Floats
+    contrast: Floats
     means: Floats  # by statistic first
     covariances: dict[tuple[int, int], Floats]
     third: dict[int, Floats]
@@ -66,7 +69,8 @@ def cumulants(
         np.ascontiguousarray(each, float) for each in (couplings, fields, statistics.bonds, statistics.sites)
     )
     with_variances = [(each, pairs.index((each, each))) for each in higher]
-    wanted = [np.array(each, np.int64).reshape(-1, 2) for each in (pairs, with_variances)]
+    wanted: list[NDArray[Any]] = [np.array(each, np.int64).reshape(-1, 2) for each in (pairs, with_variances)]
+    wanted.append(np.array(statistics.contrast, float))
     chances = np.empty((len(fields), 0, 2)) if chances is None else chances
     found, tables = np.zeros((len(fields), statistics.rows)), np.empty(length)
     entries = np.append(0, np.cumsum(fronts.sizes))  # of the tables before each step
@@ -77,12 +81,15 @@ def cumulants(
         of_models = [each[first : first + at_once] for each in (couplings, fields, chances, found)]
         for span in pairwise(cuts):
             _eliminate(fronts, span, starts, entries, tables, greatest, *weights, *wanted, *of_models)
-    (entropy, log), means, second, rest = np.split(found.T, np.cumsum([_MEANS, n_means, len(pairs)]))
+    firsts, means, second, rest = np.split(found.T, np.cumsum([_MEANS, n_means, len(pairs)]))
+    entropy, log, contrast = firsts
     constant = couplings[:, fronts.loops].sum(axis=1)
     means[LOG_WEIGHT] += constant
     means[1:] += statistics.bonds[:, fronts.loops].sum(axis=1, keepdims=True)
     third, fourth = (dict(zip(higher, each, strict=True)) for each in (rest[::2], rest[1::2]))
-    return Cumulants(log + constant, entropy, means, dict(zip(pairs, second, strict=True)), third, fourth)
+    return Cumulants(
+        log + constant, entropy, contrast, means, dict(zip(pairs, second, strict=True)), third, fourth
+    )
 
 
 @kernel
@@ -97,6 +104,7 @@ def _eliminate(
     of_sites: Floats,
     pairs: Integers,
     higher: Integers,
+    contrast: Floats,
     couplings: Floats,
     fields: Floats,
     chances: Floats,
@@ -107,7 +115,8 @@ def _eliminate(
     rows, n_means = found.shape[1], 1 + len(of_sites)
     slopes, local = np.empty((n_means, MAX_FRONT + 2)), np.empty((n_means, _BLOCK))
     up, down, mixed = np.empty((rows, _BLOCK)), np.empty((rows, _BLOCK)), np.empty((rows, _BLOCK))
-    shares, offsets = np.empty((2, _BLOCK)), np.zeros((2, _BLOCK), np.uint64)
+    shares, offsets = np.empty((3, _BLOCK)), np.zeros((2, _BLOCK), np.uint64)
+    common = np.zeros(rows)
     for model in range(len(found)):
         for step in range(span[0], span[1]):
             site, width = sites[step], widths[step]
@@ -128,10 +137,17 @@ def _eliminate(
                     stride = np.uint64(selected(1 << bit, masks[step, side]))
                     for i in range(1 << bit):
                         offsets[side, (1 << bit) + i] = offsets[side, i] + stride
-            # Taking out the inputs' greatest log weights keeps those that matter small, and so precise.
-            shift, top = greatest[inputs[step, 0]] + greatest[inputs[step, 1]], -math.inf
+            # Taking out what the inputs' entries have in common keeps the rest small, and so precise: their
+            # greatest log weight, and a whole number from each mean, which leaves whole numbers exact.
+            common[_LOG], top = greatest[inputs[step, 0]] + greatest[inputs[step, 1]], -math.inf
+            for row in range(_MEANS, _MEANS + n_means):
+                common[row] = 0
+                for side in range(2):
+                    source = inputs[step, side]
+                    if source != NONE:
+                        common[row] += np.rint(tables[starts[source] + (row << widths[source])])
             for first in range(0, 1 << width, n):
-                _own_terms(slopes, width, low, first, local, shift, up, down)
+                _own_terms(slopes, width, low, first, local, common, up, down)
                 for side in range(2):
                     source = inputs[step, side]
                     if source != NONE:
@@ -139,7 +155,9 @@ def _eliminate(
                         at_up = starts[source] + selected(first, mask)
                         at_down = at_up + (mask >> width) * size // 2
                         _add_table(tables, at_up, at_down, size, offsets, side, n, up, down)
-                top = max(top, _mix(up, down, n, n_means, pairs, higher, site == NONE, shares, mixed))
+                top = max(
+                    top, _mix(up, down, n, n_means, pairs, higher, contrast, site == NONE, shares, mixed)
+                )
                 for row in range(rows):
                     to = np.uint64(starts[step] + (row << width) + first)
                     for i in range(n):
@@ -148,7 +166,8 @@ def _eliminate(
                     for spin in (_UP, _DOWN):
                         chances[model, entries[step] + first + i, spin] = shares[spin, i]
             greatest[step] = top
-            found[model, _LOG] += shift
+            for row in range(_MEANS + n_means):
+                found[model, row] += common[row]
         for row in range(rows if span[1] == len(sites) else 0):
             found[model, row] += mixed[row, 0]
 
@@ -166,20 +185,22 @@ def _tabulate(slopes: Floats, width: int, low: int, local: Floats) -> None:
 
 @kernel
 def _own_terms(
-    slopes: Floats, width: int, low: int, first: int, local: Floats, shift: float, up: Floats, down: Floats
+    slopes: Floats, width: int, low: int, first: int, local: Floats, common: Floats, up: Floats, down: Floats
 ) -> None:
     """Start the block of entries from `first` on with the terms in the spin, for its two values."""
     for each in range(len(slopes)):
         rest = 0.0
         for bit in range(low, width):
             rest += slopes[each, bit] * (1 - 2 * (first >> bit & 1))
+        row, of_mean, of_log = _MEANS + each, common[_MEANS + each], common[_LOG]
         for i in range(1 << low):
-            up[_MEANS + each, i] = local[each, i] + rest
-            down[_MEANS + each, i] = -(local[each, i] + rest)
+            terms = local[each, i] + rest
+            up[row, i], down[row, i] = terms - of_mean, -terms - of_mean
+        for i in range(1 << low if each == LOG_WEIGHT else 0):
+            terms = local[each, i] + rest
+            up[_LOG, i], down[_LOG, i] = terms - of_log, -terms - of_log
     for i in range(1 << low):
-        up[_ENTROPY, i] = down[_ENTROPY, i] = 0
-        up[_LOG, i] = up[_MEANS + LOG_WEIGHT, i] - shift
-        down[_LOG, i] = down[_MEANS + LOG_WEIGHT, i] - shift
+        up[_ENTROPY, i] = down[_ENTROPY, i] = up[_CONTRAST, i] = down[_CONTRAST, i] = 0
     for row in range(_MEANS + len(slopes), len(up)):
         for i in range(1 << low):
             up[row, i] = down[row, i] = 0
@@ -212,12 +233,13 @@ def _mix(
     n_means: int,
     pairs: Integers,
     higher: Integers,
+    contrast: Floats,
     extra: bool,
     shares: Floats,
     mixed: Floats,
 ) -> float:
     """Mix the laws of the spin's two values, with the `shares` p and q. Returns the greatest log weight."""
-    top = -math.inf
+    top, gains = -math.inf, shares[2]  # a spare row
     for i in range(n):
         gap = up[_LOG, i] - down[_LOG, i]
         odds = 0.0 if extra else math.exp(-abs(gap))  # an extra spin stays up
@@ -227,7 +249,7 @@ def _mix(
         shares[_DOWN, i] = odds * likelier if gap >= 0 else likelier
         mixed[_LOG, i] = max(up[_LOG, i], down[_LOG, i]) + gain
         top = max(top, mixed[_LOG, i])
-        up[_LOG, i] = gain + odds * likelier * abs(gap)  # the spin's own entropy
+        gains[i] = gain + odds * likelier * abs(gap)  # the spin's own entropy
     for row in range(len(up)):
         for i in range(n if row != _LOG else 0):  # from the likelier value, which a frozen spin keeps exactly
             p, q, change = shares[_UP, i], shares[_DOWN, i], up[row, i] - down[row, i]
@@ -235,13 +257,17 @@ def _mix(
             down[row, i] = change
     differences, second = down, _MEANS + n_means
     for i in range(n):
-        mixed[_ENTROPY, i] += up[_LOG, i]
+        mixed[_ENTROPY, i] += gains[i]
+        gains[i] = 0
     for k in range(len(pairs)):
         one, other = _MEANS + pairs[k, 0], _MEANS + pairs[k, 1]
+        factor = contrast[k] if k < len(contrast) else 0.0
         for i in range(n):
-            mixed[second + k, i] += (
-                shares[_UP, i] * shares[_DOWN, i] * differences[one, i] * differences[other, i]
-            )
+            between = shares[_UP, i] * shares[_DOWN, i] * differences[one, i] * differences[other, i]
+            mixed[second + k, i] += between
+            gains[i] += factor * between
+    for i in range(n):
+        mixed[_CONTRAST, i] += gains[i]
     for k in range(len(higher)):
         of_mean, of_variance, third = (
             _MEANS + higher[k, 0],

@@ -24,8 +24,12 @@ _FLOATS_AT_ONCE = 2**20  # in the arrays of the points that are solved together
 _OF_M = 1  # among the statistics, which are −βH, the terms, the order's directions, and its waves
 # For a vector O in the plane, the means of (u·O)² and (u·O)⁴ over these three u are O²/2 and 3O⁴/8.
 _DIRECTIONS = np.array([[1, 0], [0.5, math.sqrt(0.75)], [-0.5, math.sqrt(0.75)]])
-# Rounding in the sines leaves S(Q + k) about 1e-32 of S(Q), so a greater ratio would lack nine digits.
-GREATEST_RATIO = 1e22
+_GRID = 2.0**-46  # amplitudes on it add without rounding, so a frozen state without order has O = 0
+# Rounding in the sines adds about 1e-32 of S(Q), and of the entropy, to S(Q + k). Above this share of them
+# it has nine digits.
+_RESOLVED = 1e-22
+_RATIO_ERROR = 2e-14  # of S(Q)/S(Q + k) near 1, from the grid and the sines
+_LENGTH_ERROR = 1e-5  # in cells: the most that this may cause in ξ. It matters only on a very long first axis
 
 
 class _Law(NamedTuple):
@@ -50,6 +54,9 @@ class Elimination:
         self.n_statistics = first_wave - 1 + len(self.waves)
         self.higher = sorted({_OF_M, *self.directions})
         self.pairs = [(each, each) for each in (LOG_WEIGHT, *self.higher, *self.waves)]
+        self.share = 1 if components == 1 else 2 / len(_DIRECTIONS)  # turns the directions' squares into O²
+        factors = dict.fromkeys(self.directions, self.share) | dict.fromkeys(self.waves, -1)
+        self.contrast = [factors.get(each, 0) for each, _ in self.pairs]  # S(Q) − S(Q + k)
         self.rows = Statistics(*np.empty((2, self.n_statistics, 0)), self.pairs, self.higher).rows
 
     def moments(self, at: Parameters) -> tuple[Floats, Moments]:
@@ -78,14 +85,16 @@ class Elimination:
         sublattices, amplitudes = pattern_of(self.lattice, self.order)
         components, sites = amplitudes[:, sublattices], [terms.sites]
         if self.order != UNIFORM:
-            sites.append(components if len(components) == 1 else _DIRECTIONS @ components)
+            sites.append(
+                components if len(components) == 1 else np.rint(_DIRECTIONS @ components / _GRID) * _GRID
+            )
         if self.waves:
             length = self.lattice.shape[0]
             phases = self._wave_number * (np.arange(self.n) // (self.lattice.n_cells // length) % length)
             sites += [components * np.cos(phases), components * np.sin(phases)]
         bonds = np.zeros((self.n_statistics, len(terms.ends)))
         bonds[: len(self.names)] = terms.bonds
-        return Statistics(bonds, np.concatenate(sites), self.pairs, self.higher)
+        return Statistics(bonds, np.concatenate(sites), self.pairs, self.higher, self.contrast)
 
     def _of_cumulants(self, found: Cumulants, has_field: Any) -> dict[str, Floats]:
         n, variances = float(self.n), {each: found.covariances[each, each] for each, _ in self.pairs}
@@ -95,14 +104,10 @@ class Elimination:
             totals = found.means[each], variances[each], found.third[each], found.fourth[each]
             powers[each] = from_cumulants(n, *(total / n for total in totals))
         squares, excesses = np.transpose([powers[each] for each in self.directions], (1, 0, 2))
-        share = 1 if len(squares) == 1 else 2 / len(_DIRECTIONS)
-        order_square = share * sum(squares)
+        order_square = self.share * sum(squares)
         with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
             squares, excesses = squares / order_square, excesses / order_square / order_square
             kurtosis = excesses[0] if len(squares) == 1 else 8 / 9 * sum(excesses + 3 * squares**2) - 3
-            shifted = sum(variances[each] for each in self.waves)
-            ratio = share * sum(variances[each] for each in self.directions) / shifted
-        ratio[np.abs(ratio - 1) < 1e-14] = 1  # uncorrelated spins, but for rounding
         return {
             "pressure": found.log_partition / n,
             "entropy": found.entropy / n,
@@ -114,10 +119,17 @@ class Elimination:
             "fourth_cumulant": powers[_OF_M][1],
             "order_square": order_square,
             "order_kurtosis": kurtosis,
-            "structure_ratio": np.where(
-                (ratio < GREATEST_RATIO) & (self.lattice.shape[0] > 1), ratio, np.nan
-            ),
+            "structure_ratio": self._structure_ratio(found),
         }
+
+    def _structure_ratio(self, found: Cumulants) -> Floats:
+        """S(Q)/S(Q + k), or NaN where rounding would show in ξ."""
+        shifted = sum(found.covariances[each, each] for each in self.waves)
+        resolved = (shifted > _RESOLVED * (found.contrast + found.entropy)) & (self.lattice.shape[0] > 1)
+        excess = found.contrast / np.where(resolved, shifted, np.nan)
+        excess[np.abs(excess) < _RATIO_ERROR] = 0  # uncorrelated spins
+        error = _RATIO_ERROR / np.sqrt(np.abs(excess) + _RATIO_ERROR) / self._wave_number
+        return np.where(error < _LENGTH_ERROR, 1 + excess, np.nan)
 
     def _of_laws(self, chances: Floats) -> dict[str, Floats]:
         known = {}
@@ -137,8 +149,8 @@ class Elimination:
 
     def seconds(self) -> float:
         steps, products = len(self.fronts.sites), sum(law.count.products for law in self.laws.values())
-        of_laws = 4e-10 * products + 4e-8 * self.entries * len(self.laws)
-        return 2e-6 + self.rows * (3e-8 * steps + 2.4e-9 * self.entries) + of_laws
+        of_laws = 5e-10 * products + 4e-8 * self.entries * len(self.laws)
+        return 2e-6 + self.rows * (4e-8 * steps + 2.6e-9 * self.entries) + of_laws
 
     def memory(self) -> float:
         tables = max([self.rows * self.fronts.buffer(), *(law.count.floats for law in self.laws.values())])
