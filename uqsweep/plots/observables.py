@@ -83,8 +83,8 @@ def _curves(
         traces = _traces(part, x, drawn, series, overlays)
         curves, looks = [curve for curve, _ in traces], [look for _, look in traces]
         for name in drawn:
-            if not names and name == "order_square" and any(has(each, "order_parameter") for each in curves):
-                continue
+            if not names and name == "order_square" and any(has(each, drawn[0]) for each in curves):
+                continue  # it only stands in for the first
             if not names and name == "correlation_length":
                 name, curves = f"{name}_over_size", [_with_length_over_size(curve) for curve in curves]
             for which, about, own in by_order(curves, name):
