@@ -193,6 +193,7 @@ def _is_frustrated(signs: Hamiltonian) -> bool:
     return signs.network().ground_state() is None
 
 
+@lru_cache(maxsize=256)
 def _miniature(lattice: Lattice) -> Lattice:
     """A small lattice that the same patterns fit. One that satisfies a bond repeats after twice its reach."""
     if not lattice.has_cells:
