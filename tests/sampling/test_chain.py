@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 from counting import count_sweeps
+from random_models import ALL_MEASURES
 from trajectories import ising, samples_of
 
 from uqsweep.models.hamiltonian import Parameters
@@ -76,12 +77,23 @@ def small_groups(monkeypatch):
         {"model": "curie_weiss"},
         {"algorithm": "wolff", "precision": {"energy": 3e-3}},
         {"J": -1.0, "h": 1.0, "size": 5, "beta": 1.0},
+        {"J": -1.0, "h": 1.0, "sweeps": 2500, "measure": ALL_MEASURES},
     ],
 )
 def test_dividing_and_pausing_after_every_step_changes_no_bit(changes, replicas, monkeypatch):
     chain = chain_with(**changes, replicas=replicas)
     whole = finish(chain)
     monkeypatch.setattr(groups, "BUFFER", 8 * 1211)
+    assert_same(Shelf(seconds=0).finish(chain), whole)
+
+
+@pytest.mark.parametrize("replicas", [5, 100])
+def test_a_frustrated_lattice_with_every_measure_divides_too(replicas, monkeypatch):
+    model = {"model": "ising", "lattice": "triangular", "boundary": "free"}
+    study = Simulate(model=model, size=6, order="three_sublattice", measure=ALL_MEASURES, replicas=replicas)
+    chain = study.chain(Parameters(0.3, 1.0, -1.0, (("J2", 0.1),)))
+    whole = finish(chain)
+    monkeypatch.setattr(groups, "BUFFER", 64 * 37)
     assert_same(Shelf(seconds=0).finish(chain), whole)
 
 

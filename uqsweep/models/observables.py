@@ -141,6 +141,34 @@ ENTROPY = Observable(
 )
 
 
+class Measured(NamedTuple):
+    """What a simulation adds where `measure` names it."""
+
+    long_name: str
+    definition: str
+    symbol: str
+    inner: tuple[str, ...] = ()  # its own axis, if it has one
+
+
+MEASURED = {
+    "correlation_length": Measured(
+        CORRELATION_LENGTH.long_name, CORRELATION_LENGTH.definition, CORRELATION_LENGTH.symbol
+    ),
+    "correlation": Measured(
+        long_name="correlation function",
+        definition="⟨σx σx+r⟩, along the first lattice vector",
+        symbol="G(r)",
+        inner=("distance",),
+    ),
+    "distribution": Measured(
+        long_name="density of the magnetization",
+        definition="the probability of a bin of m, over its width",
+        symbol="P(m)",
+        inner=("value",),
+    ),
+}
+
+
 def observables_of(lattice: Lattice) -> dict[str, Observable]:
     """Those that exist on this lattice."""
     return {

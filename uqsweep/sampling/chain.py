@@ -17,6 +17,7 @@ from uqsweep.sampling.excitations import has_rival_valleys
 from uqsweep.sampling.fluctuations import expected_fluctuations
 from uqsweep.sampling.groups import Group, GroupJob, Run, Stage
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
+from uqsweep.sampling.measures import Measure, measures_of
 from uqsweep.sampling.records import VERSION, Goal, Record, upgraded
 from uqsweep.sampling.statistics import histograms
 from uqsweep.sampling.statistics.series import Recording
@@ -87,6 +88,16 @@ class Chain(ABC):
             sampler = self.sampler(self.replicas % size or size)
         return sampler.version, sampler.warm_up, seconds
 
+    @cached_property
+    def measures(self) -> dict[str, Measure]:
+        return measures_of(self.hamiltonian, self.recording)
+
+    @property
+    def _measure_bytes(self) -> int:
+        """Of the measures' sums, for each replica."""
+        replicas = min(self.replicas, self.group_size)
+        return sum(8 * math.prod(each.shape(replicas, replicas)[:2]) for each in self.measures.values())
+
     def groups(self) -> list[Group]:
         size, groups = self.group_size, []
         for number, first in enumerate(range(0, self.replicas, size)):
@@ -115,16 +126,18 @@ class Chain(ABC):
     @cached_property
     def _model_name(self) -> str:
         """A digest of all that a model has beside its size and its place."""
-        lattice, _, _, further, anisotropy = self.hamiltonian
+        hamiltonian, lattice = self.hamiltonian, self.hamiltonian.lattice
         cell = lattice.graph.digest if lattice.graph else lattice.own_cell or lattice.name
         unit, shares = self.recording.unit, self.recording.shares  # which tell couplings apart at β = 0
-        model = [cell, lattice.boundary, lattice.aspect, further, anisotropy, float(unit) + 0.0, shares]
+        parameters = [hamiltonian.further, hamiltonian.anisotropy, float(unit) + 0.0, shares]
+        model = [cell, lattice.boundary, lattice.aspect, *parameters]
         return hashlib.blake2b(json.dumps(model).encode(), digest_size=12).hexdigest()
 
     def _key_ending(self, sampler_version: int) -> str:
         """The versions, and what is measured: a key holds these, and a stream does not."""
         order = "" if self.recording.order == UNIFORM else f",{self.recording.order}"
-        return f"v{RULES + is_outdated(self.hamiltonian)}.{sampler_version}{order}"
+        measures = "".join(f",{name}/{interval}" for name, interval in self.recording.measures)
+        return f"v{RULES + is_outdated(self.hamiltonian)}.{sampler_version}{order}{measures}"
 
     def base_key(self, kept: str) -> str:
         """Stored records are found by this text, so it may change only where they no longer serve."""
@@ -162,7 +175,9 @@ class Chain(ABC):
 
     @property
     def seconds_per_sweep(self) -> float:
-        return self._traits[2] + costs.SECONDS_PER_SAMPLE * self.replicas
+        replicas = min(self.replicas, self.group_size)
+        measuring = sum(each.nanoseconds(replicas) / each.interval for each in self.measures.values())
+        return self._traits[2] + (costs.SECONDS_PER_SAMPLE + 1e-9 * measuring / replicas) * self.replicas
 
     @property
     def seconds(self) -> float:
@@ -198,15 +213,17 @@ class Chain(ABC):
             stages, first_check = stages + math.log2(2 * burn_in / self.goal.first_burn_in), burn_in
         if self.sweeps is None:
             stages += 2 * math.log2(max(sweeps / first_check, 1))
-        sums = (stages + 1) * self.replicas * costs.STORED_SUMS
+        sums = (stages + 1) * self.replicas * (costs.STORED_SUMS + self._measure_bytes / 2)
         spins = self.hamiltonian.n_spins * self.replicas / 8
         return sums + spins + self.histogram * len(self.groups()) * costs.STORED_HISTOGRAM
 
     def memory(self, *, whole: bool) -> float:
         """The estimated bytes: of a group and its checkpoints, or of all groups if it may run `whole`."""
         group = self.groups()[0]
-        in_parts = 3 * (group.sampler().memory + costs.TALLY_BYTES * group.replicas)
-        return max(in_parts, whole * (self.sampler().memory + costs.TALLY_BYTES * self.replicas))
+        each_replica = costs.TALLY_BYTES + 4 * self._measure_bytes  # the jackknife makes copies
+        in_parts = 3 * (group.sampler().memory + each_replica * group.replicas)
+        snapshots = sum(each.memory for each in self.measures.values())
+        return snapshots + max(in_parts, whole * (self.sampler().memory + each_replica * self.replicas))
 
     def finished(self, record: Record) -> bool:
         record = upgraded(record)

@@ -13,6 +13,7 @@ from uqsweep.sampling.likeness import plain_likeness
 
 FROZEN = 15.0  # a stronger coupling or field changes nothing, but could overflow
 RAREST = 1e-30
+LEAST_RATIO = 0.1  # of S(Q) − S(Q + k) to S(Q + k), as where ξ is L/20
 FIELD_ROUNDING = 1.2  # fitted, as are the amplitudes below and the numbers of a frozen ring
 
 AS_OF_M = {
@@ -20,6 +21,7 @@ AS_OF_M = {
     "order_square": "square",
     "order_susceptibility": "abs_susceptibility",
     "order_binder": "binder",
+    "correlation_length": "correlation_length",
 }
 
 
@@ -120,6 +122,10 @@ def _variances(hamiltonian: Hamiltonian, point: Parameters) -> dict[str, float]:
     pinned = math.tanh(B * N * math.sqrt(square)) ** 2  # 1 where the field fixes the sign of m
     of_variance = found.kurtosis - 1  # relative to the variance's square
 
+    # ξ is L/2π times the root of this ratio. S(Q + k) scatters by as much as its mean.
+    side = hamiltonian.lattice.shape[0]
+    ratio = min(max((1 - pinned) * m**2 / max(variance, RAREST), LEAST_RATIO), 1 / RAREST)
+
     signed = pinned * variance + ((1 - pinned) * B * N) ** 2 * of_square  # the sign is averaged exactly
     absolute = variance * (1 - 2 / math.pi * (1 - ordered))
     of_bonds, of_field = abs(point.J) * math.sqrt(bond), abs(point.h) * math.sqrt(signed)
@@ -135,4 +141,5 @@ def _variances(hamiltonian: Hamiltonian, point: Parameters) -> dict[str, float]:
         "abs_susceptibility": of_variance * (point.beta * N * absolute) ** 2,
         "specific_heat": of_variance * (point.beta**2 * N * energy) ** 2,
         "binder": of_variance * (1 - ordered) ** 2,
+        "correlation_length": (side / (2 * math.pi)) ** 2 * (1 + ratio) ** 2 / (4 * ratio),
     }

@@ -11,12 +11,13 @@ import numpy as np
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
-from uqsweep.sampling.kernels.samples import Samples
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples
 from uqsweep.sampling.records import VERSION, Record
 from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.statistics.tally import Tally
 
 BUFFER = 2**15  # samples, which stay in the CPU's cache
+SNAPSHOT_WORDS = 2**18  # in one step, for the same reason
 LONGEST_STEP = 0.25  # estimated seconds between two returns to Python
 
 
@@ -60,6 +61,10 @@ class Run:
             pooled=group.pooled,
         )
         self._rows = max(1, min(BUFFER // group.replicas, int(LONGEST_STEP / self.sampler.seconds_per_sweep)))
+        for measure in self.tally.measures.values():
+            if measure.needs_snapshots:
+                at_once = max(SNAPSHOT_WORDS // group.hamiltonian.n_spins, 1)
+                self._rows = min(self._rows, at_once * measure.interval)
         if checkpoint is None:
             entropy = int.from_bytes(hashlib.blake2b(group.stream.encode(), digest_size=16).digest())
             self.state, self.elapsed = self.sampler.start(np.random.SeedSequence(entropy)), 0
@@ -79,9 +84,10 @@ class Run:
         while self.elapsed < stage.elapsed:
             measuring = self.elapsed >= stage.burn_in
             samples = buffer.first((stage.elapsed if measuring else stage.burn_in) - self.elapsed)
-            flipped = self.sampler.advance(self.state, samples)
+            snapshots = self.tally.empty_snapshots(len(samples.M)) if measuring else NO_SNAPSHOTS
+            flipped = self.sampler.advance(self.state, samples, snapshots)
             if measuring:
-                self.tally.add(samples, flipped)
+                self.tally.add(samples, flipped, snapshots)
             self.elapsed += len(samples.M)
             if time.monotonic() > deadline:
                 break

@@ -3,19 +3,21 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from uqsweep.models.hamiltonian import Parameters
-from uqsweep.models.observables import OBSERVABLES, OF_THE_ORDER, evaluate
+from uqsweep.models.observables import MEASURED, OBSERVABLES, OF_THE_ORDER, evaluate
 from uqsweep.sampling.chain import OVERSHOOT, Chain
 from uqsweep.sampling.decisions import Measurement
 from uqsweep.sampling.fluctuations import expected_variances
 from uqsweep.sampling.records import Flaw, Record, identifier
 from uqsweep.sampling.statistics.energy_histograms import has_levels
+from uqsweep.sampling.stopping import FEWEST_SNAPSHOTS
 
 Estimates = dict[str, float]  # by observable
-SLOWED_BY_ANY_ORDER = ("bond", "energy", "specific_heat", *OF_THE_ORDER)
+SLOWED_BY_ANY_ORDER = ("bond", "energy", "specific_heat", "correlation_length", *OF_THE_ORDER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +35,7 @@ class PointChain(Chain):
         return self.base_key(f"{statistic}-" if named else "-")
 
     def has_enough(self, measured: Measurement) -> bool:
-        if not super().has_enough(measured):
+        if not super().has_enough(measured) or self._lacks_snapshots(measured):
             return False
         errors = self._estimate(measured)[1] if self.precision else {}
         return not any(errors[name] > wanted for name, wanted in self.precision)
@@ -46,7 +48,8 @@ class PointChain(Chain):
         for name, goal in self.precision:
             slow = self.hamiltonian.K > 0 or name in SLOWED_BY_ANY_ORDER  # staggered order does not slow m
             samples = min(math.sqrt(variances[name]) / goal, 1e15) ** 2
-            needs.append(OVERSHOOT * samples * max(2 * tau - 1 if slow else 0, 1) / self.replicas)
+            interval = self.measures[name].interval if name in self.measures else 1
+            needs.append(OVERSHOOT * samples * max(2 * tau - 1 if slow else 0, interval) / self.replicas)
         return max(needs)
 
     def sweeps_needed(self, measured: Measurement) -> float:
@@ -59,6 +62,7 @@ class PointChain(Chain):
     def results(self, measured: Measurement) -> Record:
         lattice, (values, errors) = self.hamiltonian.lattice, self._estimate(measured)
         precise = all(errors[name] <= wanted for name, wanted in self.precision)
+        flaw = measured.flaw or (Flaw.SHORT if self._lacks_snapshots(measured) else Flaw.NONE)
         record = {
             **self.point.by_name(),
             "id": identifier(f"{self.key},{self.goal}".encode()),
@@ -69,9 +73,12 @@ class PointChain(Chain):
             "errors": errors,
             "tau_int": measured.found.tau_int,
             "rhat": measured.found.rhat,
-            "flaw": int(measured.flaw or (Flaw.NONE if precise else Flaw.IMPRECISE)),
+            "flaw": int(flaw or (Flaw.NONE if precise else Flaw.IMPRECISE)),
             "acceptance": measured.tally.flipped / (measured.stage.sweeps * self.replicas * lattice.n_spins),
         }
+        for name in self.measures:
+            if MEASURED[name].inner:
+                record[name], record[f"{name}_err"] = self._measure(name, measured)
         if all(tally.has_histogram for tally in measured.tallies):
             parts = [tally.histogram() for tally in measured.tallies]
             record["histogram.nodes"], record["histogram.sums"] = measured.tally.binning.joined(parts)
@@ -84,4 +91,17 @@ class PointChain(Chain):
         observables = evaluate(moments, self.point.beta, OBSERVABLES | OF_THE_ORDER)
         table = np.array(list(observables.values()))
         values, errors = table[:, 0].tolist(), resamples.errors(table).tolist()
-        return dict(zip(observables, values, strict=True)), dict(zip(observables, errors, strict=True))
+        found = dict(zip(observables, values, strict=True)), dict(zip(observables, errors, strict=True))
+        for name in self.measures:
+            if not MEASURED[name].inner:
+                found[0][name], found[1][name] = self._measure(name, measured)
+        return found
+
+    def _measure(self, name: str, measured: Measurement) -> tuple[Any, Any]:
+        """Its value and standard error."""
+        measure, sums = self.measures[name], [tally.arrays[name] for tally in measured.tallies]
+        return measure.estimate(measure.blocks(sums, measured.stage.sweeps), measured.excitations)
+
+    def _lacks_snapshots(self, measured: Measurement) -> bool:
+        taken = (each.samples_in(measured.stage.sweeps) for each in self.measures.values())
+        return any(each * self.replicas < FEWEST_SNAPSHOTS for each in taken)

@@ -9,11 +9,12 @@ A point of a `simulate` study also has
     id                                 the number by which the point names it, in its variable `record`
     lattice, size, order, beta, h, J   and any further parameters
     values, errors                     by observable
+    correlation, distribution          if they are measured, each with its `_err`
     tau_int, rhat, acceptance
     histogram.nodes, histogram.sums    if it keeps a histogram
 
-A stage of a group of replicas has `elapsed`, and its tally: `sweeps`, `flipped`, `sums`, `centre` and the
-histogram. Its checkpoint adds `fine.*` and the sampler's `state.*`.
+A stage of a group of replicas has `elapsed`, and its tally: `sweeps`, `flipped`, `sums`, `centre`, the
+sums of each measure and the histogram. Its checkpoint adds `fine.*` and the sampler's `state.*`.
 """
 
 import hashlib

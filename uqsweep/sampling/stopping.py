@@ -18,6 +18,7 @@ SEARCHING_REPLICAS = 16  # half of them cool, and miss a valley that catches eve
 LIFETIMES_TO_EMPTY = 2  # the last of several replicas leaves a valley after at least this many lifetimes
 ENOUGH_SAMPLES = 4000  # effective ones, over all replicas: an error of 1.6% of a standard deviation
 ENOUGH_EVENTS = 1000  # a variance is then known to 3%
+FEWEST_SNAPSHOTS = 16  # over all replicas: the scatter of so many gives an error to 18%
 FEWEST_PATIENT_SAMPLES = 2**14
 # Amounts of work, as `costs.work_per_sweep` counts it: about a millisecond, ten of them, and a minute.
 LEAST_WORK, PATIENCE, MOST_WORK = 2**25, 2**29, 2**40

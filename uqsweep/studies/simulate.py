@@ -13,11 +13,12 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.observables import OF_THE_ORDER, Observable, observables_of
+from uqsweep.models.observables import MEASURED, OF_THE_ORDER, Observable, observables_of
 from uqsweep.models.orders import ORDERS, UNIFORM, check_order, default_order
 from uqsweep.sampling.chain import is_outdated
-from uqsweep.sampling.costs import SLOW, clusters_are_faster
+from uqsweep.sampling.costs import SLOW, clusters_are_faster, measure_interval
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
+from uqsweep.sampling.measures import MEASURES, check_measure
 from uqsweep.sampling.point import PointChain
 from uqsweep.sampling.records import Flaw, of_uniform_order, upgraded
 from uqsweep.sampling.statistics.energy_histograms import keeps_histogram
@@ -46,6 +47,7 @@ FLAW = Variable(
     "flaw", "why the point has not converged", "int8", meanings=tuple(each.name.lower() for each in Flaw)
 )
 ORDER = Variable("order", "the pattern whose strength is O", "int8", meanings=ORDERS)
+INNER_AXES = {"distance": "distance in cells", "value": "magnetization"}
 DIAGNOSTICS = {
     "tau_int": Variable("autocorrelation time", "of O, in sweeps; 0.5 for independent samples"),
     "ess": Variable("effective sample size", "of O: replicas × sweeps_done / (2 tau_int)"),
@@ -74,17 +76,26 @@ class Simulate(RecordStudy):
     model: ModelTable
     algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
     order: Annotated[str, AnyCase] | None = None
+    measure: tuple[Annotated[str, AnyCase], ...] = ()
     replicas: Annotated[Count, Field(le=MAX_REPLICAS)] = 64
     sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
     burn_in: Annotated[Whole, Field(le=MAX_SWEEPS)] | None = None
     precision: dict[str, Annotated[Number, Field(gt=0)]] | None = None
     max_sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
 
-    run_settings: ClassVar[tuple[str, ...]] = ("replicas", "sweeps", "burn_in", "precision", "max_sweeps")
+    run_settings: ClassVar[tuple[str, ...]] = (
+        "measure",
+        "replicas",
+        "sweeps",
+        "burn_in",
+        "precision",
+        "max_sweeps",
+    )
     refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {
         "sweeps": lambda old, new: None not in (old, new) and new >= old,
         "max_sweeps": lambda old, new: None in (old, new) or new >= old,
         "precision": _tighter,
+        "measure": lambda old, new: set(new) >= set(old),
         "replicas": lambda old, new: new >= old,
     }
     wider: ClassVar[str] = "more replicas; each then needs fewer sweeps for the same errors"
@@ -106,6 +117,19 @@ class Simulate(RecordStudy):
             raise InputError(unknown("order", str(name), ORDERS))
         return name
 
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _as_a_list(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
+
+    @field_validator("measure")
+    @classmethod
+    def _known_measures(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if name not in MEASURED:
+                raise InputError(unknown("measure", name, MEASURED))
+        return tuple(name for name in MEASURED if name in names)
+
     @field_validator("precision", mode="before")
     @classmethod
     def _by_variable(cls, errors: Any) -> Any:
@@ -118,8 +142,14 @@ class Simulate(RecordStudy):
         self.model.check_size(self.size, finite=True)
         if self.order:
             check_order(self.lattice, self.order)
+        for name in self.measure:
+            check_measure(self.lattice, name)
         for name in self.precision or ():
-            if name not in (known := self.observables):
+            if name in MEASURED and MEASURED[name].inner:
+                raise InputError(f"{name} has many values, so it can't be a target", "precision")
+            if name in MEASURED and name not in self.measure:
+                raise InputError(f'{name} is not measured: add measure = ["{name}"]', "precision")
+            if name not in (known := [*self.observables, *self.measure]):
                 raise InputError(unknown("variable", name, known), "precision")
         if self.sweeps and self.precision:
             raise InputError(
@@ -142,6 +172,10 @@ class Simulate(RecordStudy):
         """The job of one point. It keeps a histogram where finite-size scaling can use one."""
         lattice = self.lattice
         hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point.J)
+        intervals = tuple(
+            (name, measure_interval(name, hamiltonian, self.algorithm, self.replicas, order))
+            for name in self.measure
+        )
         return PointChain(
             hamiltonian,
             self.seed,
@@ -153,15 +187,25 @@ class Simulate(RecordStudy):
             precision=tuple((self.precision or {}).items()),
             max_sweeps=self.max_sweeps,
             histogram=keeps_histogram(hamiltonian, point, order),
-            recording=Recording.at(lattice, point, order),
+            recording=Recording.at(lattice, point, order)._replace(measures=intervals),
         )
 
     def variables(self) -> Mapping[str, Variable]:
         variables = {}
-        for name, each in self.observables.items():
-            variables[name] = Variable(each.long_name, each.definition)
-            variables[f"{name}_err"] = Variable(f"error of the {each.long_name}", "one standard error")
+        for name, each in (self.observables | {name: MEASURED[name] for name in self.measure}).items():
+            inner = MEASURED[name].inner if name in MEASURED else ()
+            variables[name] = Variable(each.long_name, each.definition, inner=inner)
+            variables[f"{name}_err"] = Variable(
+                f"error of the {each.long_name}", "one standard error", inner=inner
+            )
         return variables | {"order": ORDER} | DIAGNOSTICS
+
+    def inner_axes(self) -> Mapping[str, Coordinate]:
+        return {
+            axis: Coordinate(INNER_AXES[axis], (axis,), MEASURES[name].axis(self.lattice))
+            for name in self.measure
+            for axis in MEASURED[name].inner
+        }
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         return {
@@ -237,13 +281,19 @@ class Simulate(RecordStudy):
         return {name: np.where(follows, each, values[name]) for name, each in found.items()}
 
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
-        """A larger run knows more, even if it has found a flaw. A smaller one is better if it has none."""
+        """A larger run knows more, even if it has found a flaw. A smaller one is better if it has none.
+
+        Any run is better that has a variable which the old one lacks.
+        """
         (new_replicas, new_work), (old_replicas, old_work) = _extent(new), _extent(old)
         now, before = (
             each["converged"].astype(bool) | (each["flaw"] == Flaw.IMPRECISE) for each in (new, old)
         )
         no_smaller = (new_work == old_work) | (new_replicas > old_replicas)
-        return (old["order"] < 0) | (new_work > old_work) | (now & ~before) | (no_smaller & (now == before))
+        adds = old["order"] < 0
+        for name in self.measure:
+            adds |= _has(new[f"{name}_err"]) & ~_has(old[f"{name}_err"])
+        return adds | (new_work > old_work) | (now & ~before) | (no_smaller & (now == before))
 
     def rejudged(self, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         return flags_at_precision(values, self.precision or {})
@@ -260,11 +310,14 @@ class Simulate(RecordStudy):
         return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups())
 
     def memory(self, axes: Axes) -> float:
-        quickest = self.chain(Parameters(0.0, 0.0, 0.0))
-        return 4e6 + quickest.memory(whole=HEAD_START * quickest.seconds < LONGEST_UNDIVIDED)
+        quickest = (self.chain(Parameters.of(each | {"beta": 0.0})) for each in _corners(axes, but=["beta"]))
+        return 4e6 + max(
+            each.memory(whole=HEAD_START * each.seconds < LONGEST_UNDIVIDED) for each in quickest
+        )
 
     def record_bytes(self) -> float:
-        return 12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000
+        measured = 16 * sum(np.size(axis.values) for axis in self.inner_axes().values())
+        return measured + (12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000)
 
     def parts_bytes(self, points: Points) -> ArrayLike:
         return [
@@ -275,8 +328,10 @@ class Simulate(RecordStudy):
         chain = self.chain(Parameters.of({name: float(each) for name, each in point.items()}))
         (stored,) = yield [chain]
         record, values = upgraded(stored), {}
-        for name in self.observables.keys() & record["values"].keys():
+        for name in (self.observables.keys() | self.measure) & record["values"].keys():
             values[name], values[f"{name}_err"] = record["values"][name], record["errors"][name]
+        for name in record.keys() & self.measure:
+            values[name], values[f"{name}_err"] = record[name], record[f"{name}_err"]
         if "order" not in record:
             values |= of_uniform_order(values, chain.point.beta, chain.hamiltonian.n_spins)
         return values | {
@@ -306,6 +361,11 @@ def _corners(axes: Axes, but: Sequence[str] = ()) -> Iterator[dict[str, float]]:
 def _one_by_one(points: Points) -> Iterator[Parameters]:
     rows = zip(*(each.tolist() for each in points.values()), strict=True)
     return (Parameters.of(dict(zip(points, row, strict=True))) for row in rows)
+
+
+def _has(rows: NDArray[Any]) -> NDArray[np.bool_]:
+    """Whether each point has any value."""
+    return ~np.isnan(rows).reshape(len(rows), -1).all(axis=1)
 
 
 def _extent(values: Mapping[str, NDArray[Any]]) -> tuple[Floats, Floats]:

@@ -24,6 +24,7 @@ class Recording(NamedTuple):
     order: str = UNIFORM
     unit: float = 1.0
     shares: tuple[float, ...] = ()  # in x, of the bond sum and each further sum, if there are any
+    measures: tuple[tuple[str, int], ...] = ()  # by name, with the sweeps between their samples
 
     @classmethod
     def at(cls, lattice: Lattice, point: Parameters, order: str = UNIFORM) -> "Recording":

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.excitations import Excitation
-from uqsweep.sampling.kernels.samples import Samples
+from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
+from uqsweep.sampling.kernels.words import MARGIN
+from uqsweep.sampling.measures import measures_of
 from uqsweep.sampling.records import FEWEST_NODES, Histogram, Record
 from uqsweep.sampling.statistics import histograms, jackknife, sums, unseen
 from uqsweep.sampling.statistics.diagnostics import Diagnostics, diagnose
@@ -43,6 +45,8 @@ class Tally:
             "sums": sums.empty_sums(replicas, among, len(self.names)),
             "centre": np.zeros(sums.CENTRES + len(self.names)),
         }
+        self.measures = measures_of(hamiltonian, recording)
+        self.arrays |= {name: np.zeros(each.shape(replicas, among)) for name, each in self.measures.items()}
         if histogram_blocks:
             fine = self.binning.empty(replicas, histogram_blocks)
             self.arrays["fine.histogram"], self.arrays["fine.window"] = fine
@@ -105,7 +109,15 @@ class Tally:
         mean_field = 0.5 / n_spins if self.lattice.is_complete else 0.0
         return sums.Terms(mean_field, B, sums.sign_table(n_spins, B), self.hamiltonian.has_site_fields)
 
-    def add(self, samples: Samples, flipped: int = 0) -> None:
+    def empty_snapshots(self, sweeps: int) -> Snapshots:
+        """Those that the measures need of the next so many sweeps."""
+        due = [each.due(self.sweeps, sweeps) for each in self.measures.values() if each.needs_snapshots]
+        if not any(due):
+            return NO_SNAPSHOTS
+        after = np.array(sorted(set().union(*due)))
+        return Snapshots(after, np.zeros((len(after), self.lattice.n_spins + MARGIN), np.uint64))
+
+    def add(self, samples: Samples, flipped: int = 0, snapshots: Snapshots = NO_SNAPSHOTS) -> None:
         """Take in samples, between which so many spins were flipped."""
         M, x = samples.M, self.recording.x(samples)
         further = np.empty((len(M), len(self.names), self.replicas))
@@ -114,6 +126,12 @@ class Tally:
         sums.add_samples(self.arrays["sums"], self.arrays["centre"], self.sweeps, M, x, further, *self._terms)
         if "fine.window" in self.arrays:
             self.binning.add(self.arrays["fine.histogram"], self.arrays["fine.window"], self.sweeps, samples)
+        for name, measure in self.measures.items():
+            if not measure.needs_snapshots:
+                measure.add(self.arrays[name], self.sweeps, M)
+            elif due := measure.due(self.sweeps, len(M)):
+                rows = slice(None) if len(due) == len(snapshots.after) else snapshots.after.searchsorted(due)
+                measure.add(self.arrays[name], self.sweeps, snapshots.words[rows])
         self.sweeps += len(M)
         self.flipped += flipped
 
