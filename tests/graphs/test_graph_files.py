@@ -54,6 +54,9 @@ def assert_is(graph, ends=ENDS, weights=WEIGHTS, fields=(0, 0, 0, 0)):
         "Site A\tSite B\t0.5\nSite A\tSite D\t-1.25\nSite B\tSite C\t2\nSite C\tSite D\t0.1\n",
         'source,target,weight\n"A, x",B#,0.5\n"A, x",NA,-1.25\nB# ,C,2\nC,NA,0.1\n',
         ",weight,Source,Target,Type\n0,0.5,0,1,U\n1,-1.25,0,3,U\n2,2,1,2,U\n3,0.1,2,3,U\n",
+        "J,i,j\n0.5,0,1\n-1.25,0,3\n2,1,2\n0.1,2,3\n",
+        ",one,two,size\n0,0,1,0.5\n1,0,3,-1.25\n2,1,2,2\n3,2,3,0.1\n",
+        "w;one;two\n0.5;No #0;No #1\n-1.25;No #0;No é\n2;No #1;No #2\n0.1;No #2;No e\u0301\n",
         "4 4\n1 2 0.5\n1 4 -1.25\n2 3 2\n3 4 0.1\n",
         "%%MatrixMarket matrix coordinate real symmetric\n4 4 4\n2 1 0.5\n4 1 -1.25\n3 2 2\n4 3 0.1\n",
         "".join(f"{i} {j} {w}\n{j} {i} {w}\n" for i, j, w in EDGES) + "0 2 0\n1 1 0\n",
@@ -105,6 +108,8 @@ def test_the_sites_are_the_nodes_that_are_listed_or_counted():
     assert "such as 7" in graph.remarks[0] and "such as 3, are no sites" in graph.remarks[1]
     assert read("hub,1\nhub,2\n", "lone 0,5\n2.0 1\n").names.tolist() == ["1", "2", "hub", "lone"]
     assert_is(read("5 1\n2 4 -1\n"), [[1, 3]], [-1], [0] * 5)
+    assert "'A' and 'a' are two nodes" in read("a,b\nb,A\n").remarks[0]
+    assert "if it is a header" in read("0,1,2\n1,2,-1\n").remarks[0]
     complete = "".join(f"{i} {j}\n" for i, j in itertools.combinations(range(4), 2))
     assert read("4 6\n" + complete).held.graph == read(complete).held.graph
 
@@ -123,7 +128,7 @@ def test_the_sites_are_the_nodes_that_are_listed_or_counted():
         ("0,1,True\n1,2,False\n", None, "line 1: the weight 'True'"),
         ("0 1 {}\n1 2 {'J': -1}\n", None, "line 2: the weight .*'J'"),
         ("0,1,1\n1,2\n", None, "line 2: the weight is missing"),
-        ("0,1\n1,2\n2,3,4\n", None, "line 3: .* 3 columns, not 2"),
+        ("0,1\n1,2\n2,3,4\n", None, "line 3: .* 3 columns, and the first row 2"),
         ("0,1,1\n1,2,0,5\n", None, "line 2: .* decimals with a point"),
         ("0,1,0,5\n1,2,0,5\n", None, "line 1: .* decimals with a point"),
         ("0;1;1,500\n1;2;2\n", None, "line 1: .* separate thousands"),
@@ -138,6 +143,8 @@ def test_the_sites_are_the_nodes_that_are_listed_or_counted():
         ("a,b,x\nb,c,1\n", None, "line 1: .* weight 'x' is no number"),
         ("3 2\n1 2\n2 3\n", None, "line 1: .* numbers of nodes and edges, or an edge"),
         ("3 3\n1 2 1\n2 3 1\n", None, "line 1: .* 2 rows follow"),
+        ("0 1 1\n1 0 1\n1 1 0\n", None, "line 1: .* a matrix"),
+        ("id,one,two\n0,1,2\n1,2,3\n", None, "line 1: name the columns"),
         ("# nothing\n", None, "has no rows"),
         ("absent.csv", None, "there is no file absent.csv"),
         ("0,1\n", "0,1\n1,1\n0,2\n", "line 3: the node 0 was given a field already on line 1"),

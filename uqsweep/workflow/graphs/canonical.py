@@ -1,6 +1,7 @@
 """One graph from its rows, however they were ordered. Its sites are the nodes, in ascending order of name."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,7 +45,18 @@ def assemble(edges: Rows, fields: Rows | None) -> tuple[GraphArrays, Names, list
             f"N = {len(names):,}, since numbers that no row has, such as {names[gaps[0]] + 1}, are no sites. "
             "To count an isolated node, list it in the fields file, with 0"
         )
+    if names.dtype == object and (alike := _lookalikes(names)):
+        remarks.append(f"{alike[0]!r} and {alike[1]!r} are two nodes; if they are one, spell them alike")
     return GraphArrays(ends, weights, site_fields), names, remarks
+
+
+def _lookalikes(names: Names) -> tuple[str, str] | None:
+    """Two that differ only in letter case, the width of letters, or a full stop."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (other := seen.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            return other, name
+    return None
 
 
 def _check_values(rows: Rows, what: str) -> None:

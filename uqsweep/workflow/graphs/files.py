@@ -26,7 +26,7 @@ _ENDS = [
 _NODE = [[word] for word in ("i", "node", "site", "vertex", "spin", "id", "x", "name", "label")]
 _WEIGHT = ("weight", "w", "wij", "weights", "j", "jij", "coupling", "value")
 _FIELD = ("field", "h", "hx", "hi", "fields", "bias", "value")
-_NO_VALUE = ("", "id", "index", "key", "label", "name", "type")
+_NO_VALUE = ("id", "index", "key", "label", "name", "type")
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "?", "inf")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -49,6 +49,14 @@ def read_edges(path: Path, name: str) -> Rows:
     else:
         rows = _body(table, 0, _by_position(table, table.head[0], 2))
     _check_names(rows)
+    cells = [line.cells for line in table.head]
+    if len(cells) == 3 and cells == list(map(list, zip(*cells, strict=False))):
+        raise _ambiguous(table, "an edge", "i, j, w", "a row of a matrix, which a file can't hold")
+    if cells[0] == ["0", "1", "2"] and np.count_nonzero(rows.values == 2) == 1:
+        remark = (
+            f"the first row of {name} is read as an edge; if it is a header, as pandas writes one, remove it"
+        )
+        return rows._replace(remarks=(remark,))
     return rows
 
 
@@ -61,7 +69,7 @@ def read_fields(path: Path, name: str) -> Rows:
         columns = _by_header(first, _NODE, _FIELD)
         if not columns or columns.value is None:
             columns = _by_position(table, first, 1)
-            if _word(first.cells[1]) not in _FIELD and not _has_numbered_nodes(table.head[1:]):
+            if not _has_numbered_nodes(table.head[1:]):
                 raise _ambiguous(table, "a node whose field is no number", "node, field")
         rows = _body(table, first.number, columns)
     else:
@@ -71,7 +79,9 @@ def read_fields(path: Path, name: str) -> Rows:
 
 
 def _is_number(cell: str) -> bool:
-    return bool(NUMBER.fullmatch(cell.replace("−", "-")) or DECIMAL_COMMA.fullmatch(cell))
+    return not cell[:1].isalpha() and bool(
+        NUMBER.fullmatch(cell.replace("−", "-")) or DECIMAL_COMMA.fullmatch(cell)
+    )
 
 
 def _has_no_number(line: Line) -> bool:
@@ -95,16 +105,21 @@ def _by_position(table: TextTable, line: Line, n_nodes: int) -> Columns:
 
 
 def _by_header(header: Line, nodes: list[list[str]], values: tuple[str, ...]) -> Columns | None:
-    """The columns, in any order, if the header has the usual words for them."""
-    words = list(map(_word, header.cells))
-    if not (known := next((each for each in nodes if set(each) <= set(words)), None)):
+    """The columns, in any order, if the header has the usual word for the nodes or for the value."""
+    words = ["coupling" if cell == "J" and "j" in header.cells else _word(cell) for cell in header.cells]
+    columns = [at for at, word in enumerate(words) if word]  # pandas writes its index without a name
+    named = [at for word in values for at in columns if words[at] == word]
+    if known := next((each for each in nodes if set(each) <= set(words)), None):
+        ends = [words.index(each) for each in known]
+    elif len(columns) == len(nodes[0]) + 1 and len(named) == 1:
+        ends = [at for at in columns if at not in named]
+    elif len(nodes[0]) <= len(columns) < len(words):
+        ends = columns[: len(nodes[0])]
+    else:
         return None
-    ends = [words.index(each) for each in known]
-    others = {word: at for at, word in enumerate(words) if at not in ends and word not in _NO_VALUE}
-    meant = [others[word] for word in values if word in others] or list(others.values())
-    if len(meant) > 1:
-        return None
-    return Columns(ends, meant[0] if meant else None, len(words))
+    others = [at for at in columns if at not in ends and words[at] not in _NO_VALUE]
+    meant = [at for at in named if at not in ends] or others
+    return Columns(ends, meant[0] if meant else None, len(words)) if len(meant) < 2 else None
 
 
 def _after_words(table: TextTable) -> Rows:
@@ -115,7 +130,9 @@ def _after_words(table: TextTable) -> Rows:
     is_named = rows.names.dtype == object
     recurs = is_named and not set(first.cells[:2]).isdisjoint(rows.names)
     if len(first.cells) > 2:
-        if known or _word(first.cells[2]) in _WEIGHT or not is_named:
+        if not known and _word(first.cells[0]) in _NO_VALUE:
+            raise table.fault(first.number, "name the columns of the nodes 'source' and 'target'")
+        if known or not is_named:
             return rows
         raise _ambiguous(
             table, f"an edge whose weight {first.cells[2]!r} is no number", "source, target, weight"

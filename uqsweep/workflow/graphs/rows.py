@@ -1,6 +1,7 @@
 """Edges or fields as a user listed them, whatever they came in."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -59,7 +60,7 @@ def indexed(nodes: NDArray[Any]) -> tuple[Names, NDArray[np.intp]]:
 def _spelling(name: str) -> int | str:
     if NUMBER.fullmatch(name) and len(name) < 100 and (number := Decimal(name)) == int(number):
         return int(number)
-    return name
+    return unicodedata.normalize("NFC", name)
 
 
 def as_text(names: Names) -> Names:

@@ -21,7 +21,10 @@ SAMPLE = 200  # rows, from which the separator is told
 SPACES = r"\s+"
 
 _QUOTED = r'"[^"\n]*"'
-_COMMENT = re.compile(rf"({_QUOTED})|^[ \t]*(?:#|%|//).*|(?<=[ \t,;])[#%].*|(?<=\d)#(?=\s).*", re.MULTILINE)
+# A whole line, or its end: after a number, or where a space follows the mark. So "Site #2" is a name.
+_COMMENT = re.compile(
+    rf"({_QUOTED})|^[ \t]*(?:#|%|//).*|(?<=\d)[ \t]+[#%].*|(?<=[\d \t,;])[#%](?:[ \t].*)?$", re.MULTILINE
+)
 # networkx.write_edgelist ends a row with the edge's attributes, and writes a grid's nodes as tuples.
 _ATTRIBUTES = re.compile(r"\{(?:.*?['\"]weight['\"]: (?:np\.\w+\()?([^,})\n]*))?.*\}")
 _TUPLE = re.compile(rf"({_QUOTED})|(?<![^\s,;])(\(.*?\))(?![^\s,;])")
@@ -84,7 +87,9 @@ class TextTable:
         for number, line in enumerate(text.split("\n"), start):
             if (count := len(self._cells(number, line))) > width:
                 hint = "; write decimals with a point, not a comma" * (self.separator == ",")
-                return self.fault(number, f"{line[:80]!r} has {count} columns, not {width}{hint}")
+                return self.fault(
+                    number, f"{line[:80]!r} has {count} columns, and the first row {width}{hint}"
+                )
         return self.fault(start, "from here on, the rows don't have the same columns")
 
     def _cells(self, number: int, line: str) -> list[str]:
