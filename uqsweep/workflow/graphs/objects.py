@@ -34,7 +34,7 @@ def edges_of(graph: Any) -> Rows:
 
 def _matrix_edges(given: Any) -> Rows:
     try:
-        matrix = given if sparse.issparse(given) else np.asarray(given)
+        matrix: Any = given if sparse.issparse(given) else np.asarray(given)
     except ValueError:  # rows of different lengths
         matrix = np.empty(0)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or matrix.dtype.kind not in "biuf":
@@ -43,7 +43,7 @@ def _matrix_edges(given: Any) -> Rows:
             f"give a file's name, a networkx graph or a square matrix of real numbers, not {found}"
         )
     check_count(matrix.shape[0], "sites")
-    check_count(matrix.nnz if sparse.issparse(matrix) else np.count_nonzero(matrix), "entries")
+    check_count(matrix.nnz if sparse.issparse(matrix) else int(np.count_nonzero(matrix)), "entries")
     weights = sparse.csr_array(matrix.astype(float) if sparse.issparse(matrix) else matrix, dtype=float)
     weights.sum_duplicates()
     with np.errstate(invalid="ignore"):
