@@ -41,6 +41,11 @@ class Cost(NamedTuple):
 
 def plan(workflow: Workflow, profile: "Profile | None") -> dict[str, Any]:
     costs = {name: _costs(definition) for name, definition in workflow.studies.items()}
+    first_users = {
+        graph.held: name for name, each in reversed(workflow.studies.items()) for graph in each.graphs
+    }
+    for held, name in first_users.items():  # the store keeps a graph once, and compresses it
+        costs[name].append(Cost(0, sum(array.nbytes for array in held.arrays)))
     studies = {
         name: {"kind": each.table["kind"], **_summed(costs[name]), "notes": _notes(each)}
         for name, each in workflow.studies.items()
