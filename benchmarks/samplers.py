@@ -1,6 +1,6 @@
 """The samplers beside mcising, on one core, in CPU time. It takes about two minutes.
 
-    python benchmarks/samplers.py [throughput] [autocorrelation] [wolff] [fixed]
+    python benchmarks/samplers.py [throughput] [autocorrelation] [lattices] [wolff] [fixed]
 
 To time the code that a CPU without AVX-512 runs, set NUMBA_CPU_NAME=haswell and
 NUMBA_CPU_FEATURES=+avx2,+bmi2,+popcnt.
@@ -9,6 +9,7 @@ NUMBA_CPU_FEATURES=+avx2,+bmi2,+popcnt.
 import sys
 import time
 from collections.abc import Callable
+from itertools import product
 
 import emcee
 import mcising
@@ -108,6 +109,34 @@ def autocorrelation() -> None:
         print(f"{dimension:2}{size:6}{K:8.4f}{B / K:5.1f}{ours:9.2f}{peer:9.2f}{ours / peer:7.2f}")
 
 
+def lattices() -> None:
+    """mcising has neither kagome nor free boundaries: it runs a torus, and the triangular one for kagome."""
+    couplings = {"triangular": 0.27465, "honeycomb": 0.65848, "kagome": 0.46657}  # critical
+    sizes = {"triangular": (32, 45, 200), "honeycomb": (23, 32, 141), "kagome": (19, 26, 115)}
+    print("Metropolis on other lattices at the critical coupling, 64 replicas, in updates/ns")
+    print(f"{'lattice':>11}{'boundary':>10}{'L':>5}{'h':>5}{'uqsweep':>9}{'mcising':>9}{'ratio':>7}")
+    for (name, K), h in product(couplings.items(), (0, 0.1)):
+        peer_name = "triangular" if name == "kagome" else name
+        torus = Hamiltonian(Lattice(peer_name, 64), couplings[peer_name], couplings[peer_name] * h)
+        for boundary, size in product(((), ("free", "free")), sizes[name]):
+            system = Hamiltonian(Lattice(name, size, boundary), K, K * h)
+            ours = rate(Ours(system, 64), system.n_spins * 64, 1e8)
+            peer, kind = rate(Peer(torus), torus.n_spins, 1e6), system.lattice.boundaries[0]
+            print(f"{name:>11}{kind:>10}{size:5}{h:5}{ours:9.1f}{peer:9.3f}{ours / peer:7.0f}")
+
+    print("\nτ_int of |m| on a torus, in sweeps")
+    print(f"{'lattice':>11}{'L':>5}{'h':>5}{'uqsweep':>9}{'mcising':>9}{'ratio':>7}")
+    for (name, size), (h, sweeps) in product(
+        (("triangular", 32), ("honeycomb", 24)), ((0, 400_000), (0.1, 50_000))
+    ):
+        system = Hamiltonian(Lattice(name, size), couplings[name], couplings[name] * h)
+        runners = Ours(system, 64), Peer(system)
+        for runner in runners:
+            runner.run(3000)
+        ours, peer = tau_int(runners[0].run(20_000)[0]), tau_int(runners[1].run(sweeps)[0])
+        print(f"{name:>11}{size:5}{h:5}{ours:9.2f}{peer:9.2f}{ours / peer:7.2f}")
+
+
 def wolff() -> None:
     print("Wolff at the critical point, in ms per independent sample of |m| (one per 2 τ_int)")
     print(f"{'lattice':12}{'L':>4}{'uqsweep':>9}{'mcising':>9}{'at its best interval':>22}{'ratio':>7}")
@@ -158,7 +187,7 @@ def fixed() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (throughput, autocorrelation, wolff, fixed)}
+    parts = {part.__name__: part for part in (throughput, autocorrelation, lattices, wolff, fixed)}
     for name in sys.argv[1:] or parts:
         parts[name]()
         print()

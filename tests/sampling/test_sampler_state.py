@@ -91,7 +91,8 @@ def test_few_replicas_are_cut_into_more_tiles_that_join_up(lattice, replicas):
     spins = sampler.spins(state)
     assert (M[-1] == spins.sum(axes)).all()
     assert (bonds[-1] == sum((spins * np.roll(spins, 1, axis)).sum(axes) for axis in axes)).all()
-    for (axis, stride), way in product(enumerate(lay_out(sampler.tiling).strides, 1), (-1, 1)):
+    strides = lay_out(sampler.tiling, UNIFORM).layout.offsets[0, :dimension]
+    for (axis, stride), way in product(enumerate(strides, 1), (-1, 1)):
         neighbours = sampler.spins(state | {"spins": np.roll(state["spins"], way * stride, 1)})
         assert (neighbours == np.roll(spins, way, axis)).all()
 

@@ -8,6 +8,7 @@ import math
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.orders import NEEL, UNIFORM
+from uqsweep.sampling.kernels.tiling import can_be_tiled
 from uqsweep.sampling.likeness import graph_sums, plain_likeness
 from uqsweep.sampling.measures import MEASURES
 
@@ -23,15 +24,17 @@ SLOW = 400  # the τ of Metropolis, in sweeps, from which clusters beat its bit-
 _CRITICAL_SLOWING = {"square": (1.0, 1.875, 2.17, 0.03), "cubic": (0.63, 2.48, 2.03, 0.09)}
 
 
-def is_tiled(hamiltonian: Hamiltonian, order: str) -> bool:
-    """Whether the kernels of the plain models serve. The others have a word of 64 replicas for each site."""
+def is_tiled(hamiltonian: Hamiltonian, algorithm: str, order: str) -> bool:
+    """Whether a replica is packed into words. Other kernels have a word of 64 replicas for each site."""
+    if algorithm == "metropolis" and can_be_tiled(hamiltonian):
+        return True
     return hamiltonian.is_plain and order in (UNIFORM, NEEL)
 
 
 def work_per_sweep(hamiltonian: Hamiltonian, algorithm: str, replicas: int, order: str = UNIFORM) -> int:
     """In bit-sliced updates of a plain model. Those fill a vector at the least; others count as 32."""
     lattice = hamiltonian.lattice
-    if not is_tiled(hamiltonian, order):
+    if not is_tiled(hamiltonian, algorithm, order):
         # An update costs more with each three bonds of a site, and more again with each class of them.
         bonds = sum(map(lattice.count_bonds, hamiltonian.classes))
         sites = max(lattice.n_spins, bonds // 3, 32)
@@ -40,15 +43,14 @@ def work_per_sweep(hamiltonian: Hamiltonian, algorithm: str, replicas: int, orde
         is_real = lattice.graph and graph_sums(lattice.graph).is_real
         return (32 if is_real else len(hamiltonian.classes)) * max(sites, 256) * 64 * -(-replicas // 64)
     if algorithm == "metropolis" and not lattice.is_complete:
-        return max(lattice.n_spins, 256) * max(replicas, 8)
+        return max(lattice.n_spins, lattice.n_bonds // 3, 256) * max(replicas, 8)
     return 32 * max(lattice.n_spins, 16) * replicas
 
 
 def group_size(hamiltonian: Hamiltonian, algorithm: str, order: str = UNIFORM) -> int:
     """The fewest replicas that sweep at full speed: eight fill a vector once a lattice has 64 large tiles."""
-    return (
-        8 if is_tiled(hamiltonian, order) and work_per_sweep(hamiltonian, algorithm, 8) >= 8 * LARGE else 64
-    )
+    is_large = work_per_sweep(hamiltonian, algorithm, 8) >= 8 * LARGE
+    return 8 if is_tiled(hamiltonian, algorithm, order) and is_large else 64
 
 
 def measure_interval(name: str, hamiltonian: Hamiltonian, algorithm: str, replicas: int, order: str) -> int:

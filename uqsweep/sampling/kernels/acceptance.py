@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.bernoulli import DAMPING, digit_changes
 from uqsweep.sampling.kernels.generator import EXACT, boltzmann_threshold
 from uqsweep.sampling.kernels.vectors import Bits
@@ -25,9 +24,8 @@ class Rule(NamedTuple):
     B: float
 
 
-def make_rule(hamiltonian: Hamiltonian) -> Rule:
-    K, B, neighbours = hamiltonian.K, hamiltonian.B, 2 * hamiltonian.lattice.bonds_per_site
-    if hamiltonian.has_flip_symmetry:
+def make_rule(K: float, B: float, neighbours: int) -> Rule:
+    if B == 0:
         fields = [EXACT.multiply(Decimal(abs(K)), total) for total in range(neighbours, 0, -2)]
         signs = (-(K < 0),) * len(fields)
     else:
@@ -39,15 +37,24 @@ def make_rule(hamiltonian: Hamiltonian) -> Rule:
     return Rule(digit_changes([each * numerator // denominator for each in undamped]), signs, float(B))
 
 
+def make_border_rule(K: float, B: float, neighbours: int) -> Rule:
+    """For sites that may lack neighbours, and count them by `twice`."""
+    return make_rule(K / 2, B, 2 * neighbours)
+
+
+def twice(neighbour: Bits, present: Bits) -> list[Bits]:
+    """Two spins at half the coupling act as one neighbour. Where that is absent, they are opposite."""
+    return [neighbour & present, neighbour | ~present]
+
+
 def flips(
     spin: Bits, neighbours: list[Bits], reversal: Bits, signs: list[Bits], verdicts: list[Bits], damped: Bits
 ) -> Bits:
     """The lanes that flip, given the verdicts on uphill flips and on the others. For use inside a circuit."""
-    if len(signs) < len(neighbours):
+    if other_classes := len(neighbours) + 1 - len(signs):  # B = 0
         satisfied = spin ^ signs[0]
-        return _select(
-            _count([each ^ satisfied for each in neighbours]), [*verdicts, *[damped] * (len(signs) + 1)]
-        )
+        unsatisfied = _count([each ^ satisfied for each in neighbours])
+        return _select(unsatisfied, [*verdicts, *[damped] * other_classes])
     count = _count([each ^ reversal for each in neighbours])
     favoured = _select(count, [sign.repeated() for sign in signs])
     return (spin ^ reversal ^ favoured).choose(damped, _select(count, verdicts))

@@ -1,188 +1,240 @@
-"""Where each spin of each replica lives in the vectors of the bit-sliced lattice.
+"""Where each spin of each tile lives in the vectors of the bit-sliced lattice, and the order of the updates.
 
-A replica is cut into tiles, one per lane, and takes 8, 16, ... or 512 neighbouring lanes. A *cell* is one
-vector: the same position in every tile. Where the cuts don't divide the side, some tiles are one spin
-shorter, and their lanes are inactive in the last cells. *Ghosts* around the tiles, and in those inactive
-lanes, hold copies of the spins across the cut, so every neighbour is at a fixed offset.
+The lanes of the shorter tiles are inactive in the last cells. *Ghosts* around the tiles, and in those
+inactive lanes, hold copies of the spins across the cut, so every neighbour is at a fixed offset. The *border*
+is the cells in which some lane lacks a neighbour, at a free boundary.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.models.lattice import Lattice
+from uqsweep.models.base import Floats
+from uqsweep.models.cells import Link, UnitCell
+from uqsweep.models.lattice import FREE
+from uqsweep.models.orders import UNIFORM, pattern_of
+from uqsweep.sampling.kernels.tiling import Direction, Tiling, crossings_of, neighbours_of, own_bonds_of
 from uqsweep.sampling.kernels.vectors import LANES, WORDS, aligned
 
-_WIDTHS = (8, 16, 32, 64, 128, 256, 512)
-
-
-@dataclass(frozen=True)
-class Tiling:
-    size: int
-    cuts: tuple[int, ...]  # tiles along each axis
-    width: int  # lanes per replica
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        """The sides of the largest tile."""
-        return tuple(-(-self.size // cuts) for cuts in self.cuts)
-
-    @cached_property
-    def cells(self) -> int:
-        return prod(self.shape)
-
-    @cached_property
-    def ghosts(self) -> int:
-        return sum(2 * self.cells // side for side in self.shape)
-
-    @cached_property
-    def padded_cells(self) -> int:
-        return prod(side + 2 for side in self.shape)
-
-    @property
-    def batch(self) -> int:
-        """The replicas in one vector."""
-        return LANES // self.width
-
-    @property
-    def spans_words(self) -> bool:
-        return self.width > 64
-
-    def batches(self, replicas: int) -> int:
-        return -(-replicas // self.batch)
-
-    def work(self, replicas: int) -> float:
-        """The cost of a sweep, in cell updates. A copy between words takes about two steps."""
-        return self.batches(replicas) * (self.cells + self.ghosts / (4 if self.spans_words else 8) + 2)
-
-
-@lru_cache(maxsize=1024)
-def choose_tiling(lattice: Lattice, replicas: int) -> Tiling:
-    """The cheapest tiling. Tiles are at least two spins wide, so that a cell holds no neighbours.
-
-    A replica spans several words only where there are too few replicas to give each word one.
-    """
-    most_tiles = LANES if replicas < WORDS else 64
-    candidates = (
-        Tiling(lattice.side, cuts, next(width for width in _WIDTHS if width >= prod(cuts)))
-        for cuts in _falling_cuts(lattice.dimension, lattice.side // 2, most_tiles)
-    )
-    return min(candidates, key=lambda tiling: (tiling.work(replicas), tiling.spans_words))
-
-
-def _falling_cuts(axes: int, most_cuts: int, most_tiles: int) -> Iterator[tuple[int, ...]]:
-    """Every way to cut so many axes, each no more often than the one before."""
-    for cuts in range(min(most_cuts, most_tiles), 0, -1):
-        for others in _falling_cuts(axes - 1, cuts, most_tiles // cuts) if axes > 1 else [()]:
-            yield cuts, *others
+Integers = NDArray[np.int64]
+Lanes = NDArray[np.bool_]  # its last axis runs over the lanes of a vector
 
 
 class Layout(NamedTuple):
     """The tables that a sweep follows.
 
-    It has two phases, each followed by the copies of what it changed. A cell's phase is the parity of the
-    number of its coordinates that are 0, so the spins on the two sides of a cut are in different phases.
-    A cell's kind tells along which axes it is the last, and the parity of the sum of its coordinates.
+    It has phases, each followed by the copies of what it changed: for each site of the unit cell one of each
+    colour, and then the same again for the border. The two ends of a bond across a cut are in different
+    phases. Cells of one kind have the same masks.
     """
 
     n_spins: int
+    n_bonds: int
     width: int
-    strides: tuple[int, ...]  # the offset of the next cell along each axis
+    colours: int
+    neighbours: tuple[int, ...]  # 0, 1, ... for each neighbour of a site: a tuple's length is compiled in
+    own_bonds: tuple[int, ...]  # the same for the bonds that a site counts
+    # By site of the unit cell, from a cell to each neighbour, and then along each own bond, or 0 for none.
+    offsets: Integers
     cells: NDArray[np.uint32]  # in the order of their updates
-    kinds: NDArray[np.uint8]  # of those cells
-    active: NDArray[np.uint64]  # by kind, a vector of the lanes that hold a spin
-    odd: NDArray[np.uint64]  # by kind, those whose spin has an odd sum of coordinates
+    kinds: NDArray[np.uint32]  # of those cells
+    sites: NDArray[np.uint32]  # of the unit cell, by phase
     cell_edges: NDArray[np.uint64]  # where the phases start and end in `cells`
+    active: NDArray[np.uint64]  # by kind, a vector of the lanes that hold a spin
     # Rows of a target cell, and twice a route: the word to read from, a rotation, and a row of `filled`.
     copies: NDArray[np.uint64]
     filled: NDArray[np.uint64]  # vectors of the lanes that a route fills
     copy_edges: NDArray[np.uint64]
-    cell_sites: NDArray[np.int64]  # a spin's index in the lattice is its cell's entry plus its tile's
-    tile_sites: NDArray[np.int64]  # for each lane of a replica
+    cell_sites: Integers  # a spin's index in the lattice is its cell's entry plus its tile's
+    tile_sites: Integers  # for each lane of a replica
+
+
+class Sublattices(NamedTuple):
+    """Those of an order parameter."""
+
+    members: NDArray[np.uint64]  # by sublattice and kind, a vector of the lanes whose spin belongs to it
+    sizes: Integers
+    amplitudes: Floats
+
+
+class Tables(NamedTuple):
+    """A part that is None is left out of the compiled sweep."""
+
+    layout: Layout
+    present: NDArray[np.uint64] | None  # by kind and neighbour, the lanes that have it. None on a torus
+    sublattices: Sublattices | None  # None for uniform order
+
+
+class _Tiles:
+    """The tile in each lane. A lane to spare is never active, so it may stand for any tile.
+
+    Arrays of coordinates have a row for each axis.
+    """
+
+    def __init__(self, tiling: Tiling) -> None:
+        self.cuts, self.lengths = np.array(tiling.cuts)[:, None], np.array(tiling.lattice.shape)[:, None]
+        self.is_free = np.array(tiling.lattice.boundaries)[:, None] == FREE
+        numbers = np.arange(LANES) % tiling.width
+        self.in_use = numbers < prod(tiling.cuts)
+        self.places = np.array(np.unravel_index(numbers * self.in_use, tiling.cuts))
+        self.starts = self.places * self.lengths // self.cuts
+        self.sides = (self.places + 1) * self.lengths // self.cuts - self.starts
+
+    def holding(self, position: Integers) -> Lanes:
+        """For each position, the tiles that reach so far."""
+        return self.in_use & (position.T[..., None] < self.sides).all(axis=1)  # type: ignore[no-any-return]
+
+    def inside(self, position: Integers) -> Lanes:
+        """For each position, the tiles from which it does not lie beyond a free boundary."""
+        x = position.T[..., None] + self.starts
+        return ~(self.is_free & ((x < 0) | (x >= self.lengths))).any(axis=1)  # type: ignore[no-any-return]
+
+    def crossings(self, direction: Direction) -> Iterator[tuple[Integers, Integers, Integers, Integers]]:
+        """The copies that tiles take from the next one in a direction, in sets with the same coordinates.
+
+        Each has a source and a target position, which are 0 along the cut, and lanes that send and receive.
+        """
+        steps = np.array(direction)[:, None]
+        beyond = self.places + steps
+        receivers = np.flatnonzero(self.in_use & ~(self.is_free & (beyond % self.cuts != beyond)).any(axis=0))
+        senders = receivers + (_strides(self.cuts.ravel()) @ (beyond % self.cuts - self.places))[receivers]
+        sources = np.where(steps < 0, self.sides[:, senders] - 1, 0)
+        targets = np.where(steps > 0, self.sides[:, receivers], steps)
+        shifts = _strides(self.lengths.ravel() + 2) @ (targets - sources)
+        for shift in sorted(set(shifts.tolist())):
+            alike = np.flatnonzero(shifts == shift)
+            yield sources[:, alike[0]], targets[:, alike[0]], senders[alike], receivers[alike]
+
+
+class _Cells(NamedTuple):
+    """In the order of their updates."""
+
+    sites: Integers  # of the unit cell
+    position: Integers  # of the unit cell in the tile
+    addresses: Integers  # among the vectors
+    kinds: Integers
+    phases: Integers
 
 
 @lru_cache(maxsize=4)
-def lay_out(tiling: Tiling) -> Layout:
-    dimension = len(tiling.cuts)
-    strides = tuple(prod(side + 2 for side in tiling.shape[axis + 1 :]) for axis in range(dimension))
-    site_strides = tiling.size ** np.arange(dimension - 1, -1, -1)
-    cuts, shape = np.array(tiling.cuts)[:, None], np.array(tiling.shape)[:, None]
+def lay_out(tiling: Tiling, order: str) -> Tables:
+    lattice, tiles = tiling.lattice, _Tiles(tiling)
+    neighbours, own_bonds = neighbours_of(lattice.cell), own_bonds_of(lattice.cell)
+    n_sites, sublattices, amplitudes = len(neighbours), *pattern_of(lattice, order)
+    grid = np.indices((n_sites, *tiling.shape)).reshape(1 + lattice.dimension, -1)
+    sites, position = grid[0], grid[1:]
+    site_strides = _strides([n_sites, *lattice.shape])
+    cell_sites, tile_sites = site_strides @ grid, site_strides[1:] @ tiles.starts
 
-    # By axis and lane. A lane to spare is never active, so it may stand for any tile.
-    tiles = np.arange(LANES) % tiling.width
-    in_use = tiles < prod(tiling.cuts)
-    places = np.array(np.unravel_index(tiles * in_use, tiling.cuts))
-    starts = places * tiling.size // cuts
-    sides = (places + 1) * tiling.size // cuts - starts
+    # The masks of each kind are those of one example. A shift takes whole sublattices into one another.
+    to_end = np.minimum(np.array(tiling.shape)[:, None] - 1 - position, 1 + tiles.is_free)
+    traits = np.vstack([sites, sublattices[cell_sites], to_end, (position == 0) & tiles.is_free])
+    _, examples, kinds = np.unique(_strides(traits.max(axis=1) + 1) @ traits, True, True)
+    active = tiles.holding(position[:, examples])
+    steps = np.array([[link.offset for link in links] for links in neighbours])[sites[examples]]
+    present = np.stack(
+        [active & tiles.inside(position[:, examples] + each) for each in steps.transpose(1, 2, 0)], 1
+    )
+    in_lanes = sublattices.take(cell_sites[examples, None] + tile_sites, mode="clip")
+    members = active & (in_lanes == np.arange(amplitudes.shape[1])[:, None, None])
 
-    position = np.indices(tiling.shape).reshape(dimension, -1)
-    phase = (position == 0).sum(axis=0) % 2
-    position, phase = position[:, np.argsort(phase, kind="stable")], np.sort(phase)
-    cells = np.array(strides) @ (position + 1)
+    in_border = (present != active[:, None]).any(axis=(1, 2))[kinds]
+    n_colours, colours = _colours(lattice.cell, position)
+    phases = (in_border * n_sites + sites) * n_colours + colours
+    n_phases = (2 if tiles.is_free.any() else 1) * n_sites * n_colours
+    strides = _strides([n_sites, *(side + 2 for side in tiling.shape)])
+    addresses = strides @ grid + strides[1:].sum()
+    visits = np.argsort(phases, kind="stable")
+    cells = _Cells(*(each[..., visits] for each in (sites, position, addresses, kinds, phases)))
+    copies, copy_phases, filled = _copies(lattice.cell, tiles, cells, strides, active)
 
-    traits = (2,) * (dimension + 1)
-    kinds = np.ravel_multi_index((position.sum(axis=0) % 2, *(position == shape - 1)), traits)
-    parity, *is_last = np.indices(traits).reshape(len(traits), -1, 1)
-    active = in_use & ~(np.array(is_last, bool) & (sides < shape)[:, None]).any(axis=0)
-
-    copies: list[list[NDArray[np.int64]]] = [[], []]
-    filled: list[NDArray[np.bool_]] = []
-    for axis in range(dimension):
-        for source, target, senders, steps in _crossings(tiling, axis, places[axis], sides[axis]):
-            face = np.flatnonzero(position[axis] == source)
-            routes = []
-            for words, rotation, lanes in _routes(np.flatnonzero(senders & in_use), steps):
-                first_word = WORDS * cells[face] - words
-                routes.append([first_word, np.full(len(face), rotation), len(filled) + kinds[face]])
-                arriving = np.zeros_like(active)
-                arriving[:, lanes + steps[lanes]] = active[:, lanes]
-                filled.extend(arriving)
-            for one, other in zip(routes[::2], [*routes[1::2], routes[-1]], strict=False):
-                rows = np.column_stack([cells[face] + (target - source) * strides[axis], *one, *other])
-                for each in (0, 1):
-                    copies[each].append(rows[phase[face] == each])
-
-    return Layout(
-        n_spins=tiling.size**dimension,
+    n_own = max(map(len, own_bonds))
+    rows = [
+        links + own + [Link(0, 0, (0,) * lattice.dimension)] * (n_own - len(own))
+        for links, own in zip(neighbours, own_bonds, strict=True)
+    ]
+    layout = Layout(
+        n_spins=lattice.n_spins,
+        n_bonds=lattice.n_bonds,
         width=tiling.width,
-        strides=strides,
-        cells=cells.astype(np.uint32),
-        kinds=kinds.astype(np.uint8),
+        colours=n_colours,
+        neighbours=tuple(range(len(neighbours[0]))),
+        own_bonds=tuple(range(n_own)),
+        offsets=np.array([[(end - start, *offset) for start, end, offset in row] for row in rows]) @ strides,
+        cells=cells.addresses.astype(np.uint32),
+        kinds=cells.kinds.astype(np.uint32),
+        sites=np.arange(n_phases, dtype=np.uint32) // n_colours % n_sites,
+        cell_edges=np.searchsorted(cells.phases, range(n_phases + 1)).astype(np.uint64),
         active=_vectors(active),
-        odd=_vectors(active & (parity != starts.sum(axis=0) % 2)),
-        cell_edges=np.searchsorted(phase, [0, 1, 2]).astype(np.uint64),
-        copies=np.concatenate(copies[0] + copies[1]).astype(np.uint64),
-        filled=_vectors(np.array(filled)),
-        copy_edges=np.cumsum([0] + [sum(map(len, each)) for each in copies], dtype=np.uint64),
-        cell_sites=site_strides @ position,
-        tile_sites=site_strides @ starts[:, : tiling.width],
+        copies=copies.astype(np.uint64),
+        filled=_vectors(filled),
+        copy_edges=np.searchsorted(copy_phases, range(n_phases + 1)).astype(np.uint64),
+        cell_sites=cell_sites[visits],
+        tile_sites=tile_sites[: tiling.width].copy(),
+    )
+    sizes = members[..., : tiling.width].sum(axis=2) @ np.bincount(kinds)
+    return Tables(
+        layout,
+        _vectors(present) if tiles.is_free.any() else None,
+        Sublattices(_vectors(members), sizes, amplitudes) if order != UNIFORM else None,
     )
 
 
-def _crossings(
-    tiling: Tiling, axis: int, places: NDArray[np.int64], sides: NDArray[np.int64]
-) -> Iterator[tuple[int, int, NDArray[np.bool_], NDArray[np.int64]]]:
-    """The copies across the cuts of one axis: source and target coordinates, senders, and steps in lanes."""
-    cuts, stride = tiling.cuts[axis], prod(tiling.cuts[axis + 1 :])
-    following, previous = (places + 1) % cuts, (places - 1) % cuts
-    for side in sorted(set(sides.tolist())):
-        yield side - 1, -1, sides == side, (following - places) * stride
-        yield 0, side, sides[previous * stride] == side, (previous - places) * stride
+def _colours(cell: UnitCell, position: Integers) -> tuple[int, Integers]:
+    """How many there are, and one for each position: a bond across a cut joins different colours or sites.
+
+    Along an axis that it crosses, just one of its ends has the coordinate 0. So the set of such axes differs
+    between its ends, and if the bond runs along an axis, then so does the parity of their number.
+    """
+    axes = max(
+        (np.count_nonzero(each.offset) for each in cell.links("J") if each.start == each.end), default=0
+    )
+    if axes > 1:
+        return 2 ** len(position), _strides([2] * len(position)) @ (position == 0)
+    return int(axes) + 1, (position == 0).sum(axis=0) % (axes + 1)
 
 
-def _routes(
-    senders: NDArray[np.int64], steps: NDArray[np.int64]
-) -> Iterator[tuple[int, int, NDArray[np.int64]]]:
+def _copies(
+    cell: UnitCell, tiles: _Tiles, cells: _Cells, strides: Integers, active: Lanes
+) -> tuple[Integers, Integers, Lanes]:
+    """The rows of `Layout.copies`, the phase after which each is due, and the lanes that they fill."""
+    rows, filled = [np.empty((0, 8), np.int64)], list[Lanes]()
+    for site, direction in crossings_of(cell):
+        across = np.flatnonzero(direction)
+        for source, target, senders, receivers in tiles.crossings(direction):
+            on_face = (cells.position[across] == source[across, None]).all(axis=0)
+            face = np.flatnonzero(on_face & (cells.sites == site))
+            kinds, rank = np.unique(cells.kinds[face], return_inverse=True)
+            routes = []
+            for words, rotation, alike in _routes(senders, receivers):
+                first_word = WORDS * cells.addresses[face] - words
+                routes.append([first_word, np.full(len(face), rotation), len(filled) + rank])
+                arriving = np.zeros((len(kinds), LANES), bool)
+                arriving[:, receivers[alike]] = active[kinds][:, senders[alike]]
+                filled.extend(arriving)
+            ghosts = cells.addresses[face] + strides[1:] @ (target - source)
+            for one, other in zip(routes[::2], [*routes[1::2], routes[-1]], strict=False):
+                rows.append(np.column_stack([cells.phases[face], ghosts, *one, *other]))
+    table = np.concatenate(rows)
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    return table[:, 1:], table[:, 0], np.array(filled, bool).reshape(-1, LANES)
+
+
+def _routes(senders: Integers, receivers: Integers) -> Iterator[tuple[int, int, NDArray[np.bool_]]]:
     """The lanes that move alike: by a number of whole words, and then by a rotation within each word."""
-    moves = 64 * ((senders + steps[senders]) // 64 - senders // 64) + steps[senders] % 64
+    moves = 64 * (receivers // 64 - senders // 64) + (receivers - senders) % 64
     for move in sorted(set(moves.tolist())):
-        yield move // 64, move % 64, senders[moves == move]
+        yield move // 64, move % 64, moves == move
 
 
-def _vectors(lanes: NDArray[np.bool_]) -> NDArray[np.uint64]:
-    return aligned(np.packbits(lanes, axis=1, bitorder="little").view(np.uint64))
+def _strides(shape: Integers | list[int]) -> Integers:
+    """What a step along each axis adds to a flat index."""
+    return np.array([prod(shape[axis + 1 :]) for axis in range(len(shape))])
+
+
+def _vectors(lanes: Lanes) -> NDArray[np.uint64]:
+    return aligned(np.ascontiguousarray(np.packbits(lanes, axis=-1, bitorder="little")).view(np.uint64))

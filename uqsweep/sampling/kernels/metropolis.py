@@ -1,4 +1,4 @@
-"""The Metropolis sampler for Ising lattices."""
+"""The Metropolis sampler for lattices that can be cut into tiles."""
 
 from functools import cached_property
 
@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.models.hamiltonian import Hamiltonian
-from uqsweep.sampling.kernels.acceptance import Rule, make_rule
+from uqsweep.models.lattice import FREE
+from uqsweep.sampling.kernels.acceptance import Rule, make_border_rule, make_rule
 from uqsweep.sampling.kernels.generator import seed_streams
-from uqsweep.sampling.kernels.layout import Layout, choose_tiling, lay_out
+from uqsweep.sampling.kernels.layout import Layout, Tables, lay_out
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
-from uqsweep.sampling.kernels.sweep import sweep_batch
+from uqsweep.sampling.kernels.sweep import Border, sweep_batch
+from uqsweep.sampling.kernels.tiling import choose_tiling, neighbours_of
 from uqsweep.sampling.kernels.vectors import LANES, WORDS, aligned, slowdown
 
 
@@ -21,16 +23,17 @@ class Metropolis:
 
     warm_up = 0
 
-    def __init__(self, hamiltonian: Hamiltonian, replicas: int, single_flips: bool) -> None:
-        self.hamiltonian, self.lattice = hamiltonian, hamiltonian.lattice
+    def __init__(self, hamiltonian: Hamiltonian, replicas: int, order: str, single_flips: bool) -> None:
+        self.hamiltonian, self.lattice, self.order = hamiltonian, hamiltonian.lattice, order
         self.replicas, self.reversing = replicas, not single_flips
         self.tiling = choose_tiling(self.lattice, replicas)
+        self.degree = len(neighbours_of(self.lattice.cell)[0])
         self.version = 2 if self.tiling.spans_words else 1
 
     @property
     def seconds_per_sweep(self) -> float:
         """A fit to timings, in nanoseconds."""
-        bonds, symmetric = self.lattice.bonds_per_site, self.hamiltonian.has_flip_symmetry
+        bonds, symmetric = self.degree / 2, self.hamiltonian.has_flip_symmetry
         per_cell = 6.8 + 1.55 * (bonds if symmetric else 2 * bonds + 1)  # by the classes of the rule
         per_batch = 50 * (self.tiling.width > 8) + (0 if symmetric else 1.2 * self.tiling.batch)
         cells, batches = self.tiling.work(self.replicas), self.tiling.batches(self.replicas)
@@ -42,30 +45,40 @@ class Metropolis:
         return state + 96 * self.tiling.cells + 96 * self.tiling.ghosts + 14 * self.lattice.n_spins
 
     @cached_property
-    def _layout(self) -> Layout:
-        return lay_out(self.tiling)
+    def _tables(self) -> Tables:
+        return lay_out(self.tiling, self.order)
 
     @cached_property
     def _rule(self) -> Rule:
-        return make_rule(self.hamiltonian)
+        return make_rule(self.hamiltonian.K, self.hamiltonian.B, self.degree)
+
+    @cached_property
+    def _border_rule(self) -> Rule | None:
+        has_border = FREE in self.lattice.boundary
+        return make_border_rule(self.hamiltonian.K, self.hamiltonian.B, self.degree) if has_border else None
 
     def start(self, seed: np.random.SeedSequence, given: Spins | None = None) -> SamplerState:
         source = np.random.Generator(np.random.SFC64(seed))
-        layout, batches = self._layout, self.tiling.batches(self.replicas)
+        layout, batches = self._tables.layout, self.tiling.batches(self.replicas)
         spins = aligned(np.zeros((batches, self.tiling.padded_cells, WORDS), np.uint64))
         first = 0
         for block in starting_spins(self.hamiltonian, self.replicas, source) if given is None else [given]:
             _pack(block, first, layout, spins)
             first += len(block)
-        return {
+        state = {
             "spins": spins,
             "reversed": np.zeros((batches, LANES // 8), np.uint8),
             "generator": seed_streams(source, batches),
-            # The spent lanes, which at first are all of them, and then the verdicts.
-            "reserve": np.full((batches, 1 + len(self._rule.signs), WORDS), 2**64 - 1, np.uint64),
         }
+        for name, rule in ("reserve", self._rule), ("border_reserve", self._border_rule):
+            if rule:  # the spent lanes, which at first are all of them, and then the verdicts
+                state[name] = np.full((batches, 1 + len(rule.signs), WORDS), 2**64 - 1, np.uint64)
+        return state
 
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
+        layout, present, sublattices = self._tables
+        if samples.order.shape[1] and not sublattices:
+            raise ValueError("this sampler was made for uniform order")
         state["spins"] = aligned(state["spins"])
         return sum(
             sweep_batch(
@@ -73,8 +86,10 @@ class Metropolis:
                 state["reversed"][batch],
                 state["generator"][batch],
                 state["reserve"][batch],
-                self._layout,
+                layout,
                 self._rule,
+                self._border_rule and Border(present, self._border_rule, state["border_reserve"][batch]),
+                sublattices,
                 self.reversing,
                 first,
                 samples.M,
@@ -87,8 +102,8 @@ class Metropolis:
         )
 
     def spins(self, state: SamplerState) -> NDArray[np.int8]:
-        """The configurations, as ±1 by replica and lattice coordinates."""
-        layout, tiling = self._layout, self.tiling
+        """The configurations, as ±1 by replica and site: by its coordinates, on a plain lattice."""
+        layout, tiling = self._tables.layout, self.tiling
         vectors = state["spins"][:, layout.cells].view(np.uint8) ^ state["reversed"][:, None]
         lanes = np.unpackbits(vectors, axis=-1, bitorder="little")
         by_cell = lanes.reshape(-1, tiling.cells, tiling.batch, tiling.width)
@@ -97,7 +112,7 @@ class Metropolis:
         cell, tile = np.nonzero(active[layout.kinds])
         up = np.empty((self.replicas, self.lattice.n_spins), np.int8)
         up[:, layout.cell_sites[cell] + layout.tile_sites[tile]] = by_replica[: self.replicas, cell, tile]
-        return (2 * up - 1).reshape(-1, *self.lattice.shape)
+        return (2 * up - 1).reshape(self.replicas, *(self.lattice.shape if self.lattice.is_plain else [-1]))
 
 
 @kernel

@@ -14,6 +14,7 @@ from uqsweep.sampling.kernels.graph_wolff import GraphWolff
 from uqsweep.sampling.kernels.metropolis import Metropolis
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins
+from uqsweep.sampling.kernels.tiling import can_be_tiled
 from uqsweep.sampling.kernels.wolff import Wolff
 
 ALGORITHMS = ("metropolis", "wolff")
@@ -72,14 +73,14 @@ def make_sampler(
             raise InputError(f"β{name} = {size} must be below 1e100 in size", "beta")
 
     sampler: Sampler
-    is_plain = hamiltonian.is_plain and order in (UNIFORM, NEEL)
     if algorithm == "wolff":
         check_clusters(hamiltonian)
+        is_plain = hamiltonian.is_plain and order in (UNIFORM, NEEL)
         sampler = Wolff(hamiltonian, replicas) if is_plain else GraphWolff(hamiltonian, replicas, order)
     elif hamiltonian.lattice.is_complete:
         sampler = CurieWeiss(hamiltonian, replicas, single_flips)
-    elif is_plain:
-        sampler = Metropolis(hamiltonian, replicas, single_flips)
+    elif can_be_tiled(hamiltonian):
+        sampler = Metropolis(hamiltonian, replicas, order, single_flips)
     else:
         sampler = GraphMetropolis(hamiltonian, replicas, order, single_flips)
     if sampler.memory > MAX_MEMORY:

@@ -1,12 +1,12 @@
 """The bit-sliced Metropolis sweep of one batch of replicas."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
-from uqsweep.sampling.kernels.acceptance import Rule, flips
+from uqsweep.sampling.kernels.acceptance import Rule, flips, twice
 from uqsweep.sampling.kernels.bernoulli import draw_verdicts
 from uqsweep.sampling.kernels.generator import (
     WORDS_PER_DRAW,
@@ -15,19 +15,29 @@ from uqsweep.sampling.kernels.generator import (
     reverses,
     store_streams,
 )
-from uqsweep.sampling.kernels.layout import Layout
-from uqsweep.sampling.kernels.tile_sums import ODD_UP, UNLIKE, UP, count, take_snapshot
+from uqsweep.sampling.kernels.layout import Layout, Sublattices
+from uqsweep.sampling.kernels.tile_sums import UNLIKE, UP, count, offsets_from, record_order, take_snapshot
 from uqsweep.sampling.kernels.vectors import (
     VECTOR_BYTES,
     Bits,
     Memory,
+    align_stack,
     circuit,
     count_bits,
+    inline,
     load,
     repeat,
     store,
     total,
 )
+
+
+class Border(NamedTuple):
+    """What the cells at a free boundary need."""
+
+    present: NDArray[np.uint64]
+    rule: Rule
+    reserves: NDArray[np.uint64]
 
 
 @kernel
@@ -38,10 +48,12 @@ def sweep_batch(
     reserves: NDArray[np.uint64],
     layout: Layout,
     rule: Rule,
+    border: Border | None,
+    sublattices: Sublattices | None,
     reversing: bool,
     first: int,
     magnetization: NDArray[np.int64],
-    bonds: NDArray[np.int64],
+    bonds: NDArray[Any],
     order: NDArray[np.float64],
     snapshot_sweeps: NDArray[np.int64],
     snapshots: NDArray[np.uint64],
@@ -49,14 +61,17 @@ def sweep_batch(
     """Advance the replicas from `first` on that share `spins`, fill their columns, and count the flips.
 
     `reversed_` is a vector of the lanes whose spins are the opposite of what `spins` holds: a reversal of
-    a whole replica changes only that. If `order` has a component, that is the Néel sum.
+    a whole replica changes only that.
     """
-    n_spins, width, strides, cells, kinds, active, _, cell_edges, copies, filled, copy_edges, _, _ = layout
-    shift = count_bits(width // 8 - 1)  # from a byte to its replica
+    align_stack(0)
+    cells, kinds, cell_edges, active = layout.cells, layout.kinds, layout.cell_edges, layout.active
+    copies, filled, copy_edges = layout.copies, layout.filled, layout.copy_edges
+    n_spins, sites, offsets = layout.n_spins, layout.sites, layout.offsets
     changes, signs, B = rule
+    shift = count_bits(layout.width // 8 - 1)  # from a byte to its replica
     replicas = min(VECTOR_BYTES >> shift, magnetization.shape[1] - first)
-    counts = np.empty((3, VECTOR_BYTES), np.int32)
-    staggered, snapshot = order.shape[1] > 0, 0
+    counts = np.empty((UP + (1 if sublattices is None else len(sublattices.sizes)), VECTOR_BYTES), np.int32)
+    snapshot = 0
     scratch = np.empty((2, VECTOR_BYTES), np.uint8)
     random = np.empty(VECTOR_BYTES, np.uint64)
     reversals = np.empty(VECTOR_BYTES, np.uint8)
@@ -72,16 +87,26 @@ def sweep_batch(
 
     for sweep in range(len(magnetization)):
         reversal = load(reversed_, 0)
-        for phase in range(2):
-            for index in range(cell_edges[phase], cell_edges[phase + 1]):
-                verdicts, damped, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
-                lanes = load(active, kinds[index])
-                flip = _update(spins, cells[index], lanes, strides, reversal, signs, verdicts, damped)
-                flipped = _add_count(flipped, flip, wanted)
+        for phase in range(len(sites)):
+            steps, _ = offsets_from(offsets, sites[phase], layout.neighbours, layout.own_bonds)
+            indices = range(cell_edges[phase], cell_edges[phase + 1])
+            if border is not None and 2 * phase >= len(sites):
+                streams, flipped = _visit_border(
+                    spins, cells, kinds, active, indices, steps, border, reversal, wanted, streams, flipped
+                )
+            else:
+                for index in indices:
+                    verdicts, damped, streams, reserve, spent = draw_verdicts(
+                        streams, changes, reserve, spent
+                    )
+                    cell, lanes = cells[index], load(active, kinds[index])
+                    neighbours = _neighbours(spins, cell, steps)
+                    flip = _update(spins, cell, lanes, neighbours, reversal, signs, verdicts, damped)
+                    flipped = _add_count(flipped, flip, wanted)
             for row in range(copy_edges[phase], copy_edges[phase + 1]):
                 _copy(spins, copies, filled, row)
 
-        count(spins, layout, reversal, staggered, shift, counts)
+        count(spins, layout, border, sublattices, reversal, shift, counts)
 
         # Reverse whole replicas by the heat-bath rule, since local flips don't leave a well.
         if not reversing:
@@ -98,11 +123,9 @@ def sweep_batch(
             column = np.uint64(first + replica)
             M = 2 * counts[UP, replica] - n_spins
             magnetization[sweep, column] = -M if reversals[replica] else M
-            bonds[sweep, column] = len(strides) * n_spins - 2 * counts[UNLIKE, replica]
-        if staggered:
-            for replica in range(replicas):
-                neel = np.int32(2 * counts[UP, replica] - 4 * counts[ODD_UP, replica])
-                order[sweep, 0, np.uint64(first + replica)] = -neel if reversals[replica] else neel
+            bonds[sweep, column] = layout.n_bonds - 2 * counts[UNLIKE, replica]
+        if sublattices is not None:
+            record_order(counts, sublattices, reversals, first, replicas, magnetization, order, sweep)
         if shift:
             for byte in range(VECTOR_BYTES - 1, 0, -1):
                 reversals[byte] = reversals[byte >> shift]
@@ -117,18 +140,59 @@ def sweep_batch(
     return total(flipped)
 
 
+@inline
+def _visit_border(
+    spins: NDArray[np.uint64],
+    cells: NDArray[np.uint32],
+    kinds: NDArray[np.uint32],
+    active: NDArray[np.uint64],
+    indices: range,
+    steps: Any,
+    border: Border,
+    reversal: Any,
+    wanted: Any,
+    streams: Any,
+    flipped: Any,
+) -> Any:
+    """Update one phase of the border. Returns the new `streams` and `flipped`."""
+    present, (changes, signs, _), reserves = border
+    spent, reserve = _load_reserve(reserves, signs)
+    for index in indices:
+        verdicts, damped, streams, reserve, spent = draw_verdicts(streams, changes, reserve, spent)
+        cell, kind = cells[index], kinds[index]
+        neighbours = _border_neighbours(spins, cell, steps, present, kind)
+        flip = _update(spins, cell, load(active, kind), neighbours, reversal, signs, verdicts, damped)
+        flipped = _add_count(flipped, flip, wanted)
+    _store_reserve(reserves, spent, reserve)
+    return streams, flipped
+
+
+@circuit
+def _neighbours(spins: Memory, cell: Bits, offsets: list[Bits]) -> list[Bits]:
+    return [spins[cell + offset] for offset in offsets]
+
+
+@circuit
+def _border_neighbours(
+    spins: Memory, cell: Bits, offsets: list[Bits], present: Memory, kind: Bits
+) -> list[Bits]:
+    pairs = (
+        twice(spins[cell + offset], present[kind * len(offsets) + n]) for n, offset in enumerate(offsets)
+    )
+    return [each for pair in pairs for each in pair]
+
+
 @circuit
 def _update(
     spins: Memory,
     cell: Bits,
     active: Bits,
-    strides: list[Bits],
+    neighbours: list[Bits],
     reversal: Bits,
     signs: list[Bits],
     verdicts: list[Bits],
     damped: Bits,
 ) -> Bits:
-    neighbours = [spins[other] for stride in strides for other in (cell - stride, cell + stride)]
     spin = spins[cell]
     flip = flips(spin, neighbours, reversal, signs, verdicts, damped) & active
     spins[cell] = spin ^ flip

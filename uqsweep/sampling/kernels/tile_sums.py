@@ -8,56 +8,85 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.sampling.kernels.layout import Layout
+from uqsweep.models.base import Floats
+from uqsweep.sampling.kernels.layout import Layout, Sublattices
 from uqsweep.sampling.kernels.vectors import VECTOR_BYTES, Bits, Memory, circuit, inline, load, repeat, store
 
-UP, UNLIKE, ODD_UP = range(3)  # the rows of the counts: up spins, unlike bonds, up spins on odd sites
+# The rows of the counts: unlike bonds, up spins, and then those of each sublattice but the first.
+UNLIKE, UP = 0, 1
 
 
 @inline
 def count(
     spins: NDArray[np.uint64],
     layout: Layout,
+    border: Any,
+    sublattices: Sublattices | None,
     reversal: Any,
-    staggered: bool,
     shift: int,
     counts: NDArray[np.int32],
 ) -> None:
-    """Fill a column of `counts` for each replica. Odd sites are counted only for a `staggered` sum."""
-    _, _, strides, cells, kinds, active, odd, _, _, _, _, _, _ = layout
+    """Fill a column of `counts` for each replica."""
+    cells, kinds, active, sites = layout.cells, layout.kinds, layout.active, layout.sites
     zero = repeat(0)
     for index in range(counts.nbytes // VECTOR_BYTES):
         store(counts, index, zero)
-    at_once = 255 // (8 * len(strides))  # the cells whose bonds a byte can count, for its 8 lanes
-    for start in range(0, len(cells), at_once):
-        some = range(np.uint64(start), np.uint64(min(start + at_once, len(cells))))
-        by_byte, odd_up = (zero, zero), zero
-        if staggered:
-            for index in some:
+    at_once = 255 // (8 * len(layout.own_bonds))  # the cells whose bonds a byte can count, for its 8 lanes
+    phase, colours = np.uint64(0), np.uint64(layout.colours)
+    while phase < len(sites):  # all colours at once
+        _, offsets = offsets_from(layout.offsets, sites[phase], layout.neighbours, layout.own_bonds)
+        start, end = layout.cell_edges[phase], layout.cell_edges[phase + colours]
+        while start < end:
+            stop = min(start + np.uint64(at_once), end)
+            up = unlike = zero
+            for index in range(start, stop):
                 cell, kind = cells[index], kinds[index]
-                by_byte = _count_cell(spins, cell, strides, reversal, load(active, kind), by_byte)
-                odd_up = _count_up(spins, cell, reversal, load(odd, kind), odd_up)
-            _add_bytes(counts, ODD_UP, odd_up)
-        else:
-            for index in some:
-                by_byte = _count_cell(
-                    spins, cells[index], strides, reversal, load(active, kinds[index]), by_byte
-                )
-        _add_bytes(counts, UP, by_byte[UP])
-        _add_bytes(counts, UNLIKE, by_byte[UNLIKE])
-    if shift:
-        _gather(counts, shift)
+                lanes = load(active, kind)
+                up = _count_up(spins, cell, reversal, lanes, up)
+                if border is not None and 2 * np.int64(phase) >= len(sites):
+                    row = np.int64(kind) * len(layout.neighbours)
+                    unlike = _count_border_bonds(spins, cell, offsets, border.present, row, unlike)
+                else:
+                    unlike = _count_bonds(spins, cell, offsets, lanes, unlike)
+            _add_bytes(counts, UP, up)
+            _add_bytes(counts, UNLIKE, unlike)
+            if sublattices is not None:
+                for sublattice in range(1, len(sublattices.sizes)):
+                    up = zero
+                    for index in range(start, stop):
+                        lanes = load(sublattices.members, sublattice * len(active) + np.int64(kinds[index]))
+                        up = _count_up(spins, cells[index], reversal, lanes, up)
+                    _add_bytes(counts, UP + sublattice, up)
+            start = stop
+        phase += colours
+    for _halving in range(shift):  # turn counts by byte into counts by replica
+        for row in range(len(counts)):
+            for pair in range(VECTOR_BYTES // 2):
+                counts[row, pair] = counts[row, 2 * pair] + counts[row, 2 * pair + 1]
 
 
 @circuit
-def _count_cell(
-    spins: Memory, cell: Bits, strides: list[Bits], reversal: Bits, active: Bits, by_byte: list[Bits]
-) -> Any:
-    up, unlike = by_byte
-    spin = spins[cell]
-    for stride in strides:
-        unlike += ((spin ^ spins[cell + stride]) & active).count_by_byte()
-    return up + ((spin ^ reversal) & active).count_by_byte(), unlike
+def offsets_from(offsets: Memory, site: Bits, neighbours: list[Bits], own_bonds: list[Bits]) -> Any:
+    """A site's row of `Layout.offsets`: those of its neighbours, and those of its own bonds."""
+    columns = len(neighbours) + len(own_bonds)
+    row = [offsets.word(site * columns + column) for column in range(columns)]
+    return row[: len(neighbours)], row[len(neighbours) :]
+
+
+@circuit
+def _count_bonds(spins: Memory, cell: Bits, offsets: list[Bits], active: Bits, unlike: Bits) -> Bits:
+    for offset in offsets:
+        unlike += ((spins[cell] ^ spins[cell + offset]) & active).count_by_byte()
+    return unlike
+
+
+@circuit
+def _count_border_bonds(
+    spins: Memory, cell: Bits, offsets: list[Bits], present: Memory, row: Bits, unlike: Bits
+) -> Bits:
+    for bond, offset in enumerate(offsets):
+        unlike += ((spins[cell] ^ spins[cell + offset]) & present[row + bond]).count_by_byte()
+    return unlike
 
 
 @circuit
@@ -71,19 +100,28 @@ def _add_bytes(counts: Memory, row: Bits, by_byte: Bits) -> None:
 
 
 @inline
-def _gather(counts: NDArray[np.int32], shift: int) -> None:
-    """Turn counts by byte into counts by replica."""
-    up = unlike = odd_up = 0
-    for byte in range(np.uint64(VECTOR_BYTES)):
-        up, unlike, odd_up = (
-            up + counts[UP, byte],
-            unlike + counts[UNLIKE, byte],
-            odd_up + counts[ODD_UP, byte],
-        )
-        if (np.int64(byte) + 1) & ((1 << shift) - 1) == 0:
-            replica = byte >> np.uint64(shift)
-            counts[UP, replica], counts[UNLIKE, replica], counts[ODD_UP, replica] = up, unlike, odd_up
-            up = unlike = odd_up = 0
+def record_order(
+    counts: NDArray[np.int32],
+    sublattices: Sublattices,
+    reversals: NDArray[np.uint8],
+    first: int,
+    replicas: int,
+    magnetization: NDArray[np.int64],
+    order: Floats,
+    sweep: int,
+) -> None:
+    """Fill a row of `order`, after the `reversals`. The first sublattice's sum is M less all the others."""
+    _, sizes, amplitudes = sublattices
+    for component in range(order.shape[1]):
+        of_first = amplitudes[component, 0]
+        for replica in range(replicas):
+            column = np.uint64(first + replica)
+            order[sweep, component, column] = of_first * magnetization[sweep, column]
+        for sublattice in range(1, len(sizes)):
+            amplitude, size = amplitudes[component, sublattice] - of_first, sizes[sublattice]
+            for replica in range(replicas):
+                term = amplitude * np.int32(2 * counts[UP + sublattice, replica] - size)
+                order[sweep, component, np.uint64(first + replica)] += -term if reversals[replica] else term
 
 
 @inline

@@ -265,6 +265,17 @@ def total(bits: Bits) -> Bits:
 
 
 @circuit
+def align_stack(anything: Bits) -> None:
+    """Keep the vectors that the calling kernel spills from straddling cache lines, which is slow.
+
+    LLVM aligns them only if the function has an aligned variable. An empty instruction keeps this one alive.
+    """
+    variable = cgutils.alloca_once(anything.builder, _VECTOR)
+    variable.align = VECTOR_BYTES
+    anything.builder.asm(ir.FunctionType(ir.VoidType(), [variable.type]), "", "r", [variable], True)
+
+
+@circuit
 def count_bits(word: Bits) -> Bits:
     return word.count_by_word()
 
