@@ -51,7 +51,7 @@ def ladder_state(rungs: int) -> SamplerState:
 def swap_rungs(configurations: Words, length: int, ladder: Ladder, streams: Any) -> Any:
     """Try every pair once. A row of `configurations` has `length` words, with a bit for each lane."""
     rungs = len(ladder.betas)
-    for parity in range(2 if rungs > 1 else 0):
+    for parity in range(min(rungs, 2)):  # a lone rung makes a round trip in every sweep
         for rung in range(parity, rungs - 1, 2):
             streams, lanes = _choose_swaps(ladder, rung, streams)
             ladder.swaps[rung] += count_bits(lanes)

@@ -15,7 +15,7 @@ from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.swaps import Ladder, ladder_state, swap_rungs
-from uqsweep.sampling.kernels.words import Words, to_words
+from uqsweep.sampling.kernels.words import MARGIN, Words, to_words
 
 
 class Tempering(GraphMetropolis):
@@ -24,6 +24,8 @@ class Tempering(GraphMetropolis):
     `energy` is the Hamiltonian at β = 1, and `betas` rise. The rows of `Samples` and of `Snapshots.words` are
     those of each `recorded` temperature in turn.
     """
+
+    configurations = "spins"  # the part of the state that has one for each rung
 
     def __init__(
         self,
@@ -44,6 +46,12 @@ class Tempering(GraphMetropolis):
             spins.append(to_words(blocks, WORD_LANES, self.lattice.n_spins)[0])
         return {"spins": np.array(spins), "generator": seed_streams(source, 1)[0]} | ladder_state(len(spins))
 
+    def start_at_random(self, seed: np.random.SeedSequence) -> SamplerState:
+        """Every rung at infinite temperature."""
+        source, rungs = np.random.Generator(np.random.SFC64(seed)), len(self.betas)
+        spins = np.pad(source.bit_generator.random_raw((rungs, self.lattice.n_spins)), [(0, 0), (0, MARGIN)])
+        return {"spins": spins, "generator": seed_streams(source, 1)[0]} | ladder_state(rungs)
+
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
         ladder, before = Ladder.of(self.betas, self.recorded, state), state["flips"].sum()
         sweep_ladder(state["spins"], state["generator"], *self._tables, ladder, True, 0, samples, snapshots)
@@ -55,6 +63,7 @@ class TemperedCurieWeiss:
 
     version = 1
     warm_up = 0
+    configurations = "up"
 
     def __init__(self, energy: Hamiltonian, betas: Sequence[float], recorded: Sequence[bool]) -> None:
         self.hamiltonian, self.betas, self.recorded = energy, np.array(betas, float), np.array(recorded, bool)
@@ -66,12 +75,29 @@ class TemperedCurieWeiss:
         one = self.rungs[0].start(seed, given)
         return one | {"up": np.tile(one["up"], (len(self.rungs), 1))} | ladder_state(len(self.rungs))
 
+    def start_at_random(self, seed: np.random.SeedSequence) -> SamplerState:
+        return self.start(seed) | {
+            "up": np.full((len(self.rungs), WORD_LANES), self.hamiltonian.n_spins // 2)
+        }
+
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
         ladder, before = Ladder.of(self.betas, self.recorded, state), state["flips"].sum()
         thresholds, (_, J, h, *_) = np.array([each.thresholds for each in self.rungs]), self.hamiltonian
         samples.bonds[...] = 0
         _walk_ladder(state["up"], state["generator"], thresholds, float(J), float(h), ladder, samples.M)
         return int(state["flips"].sum() - before)
+
+
+def make_tempering(
+    energy: Hamiltonian,
+    betas: Sequence[float],
+    recorded: Sequence[bool],
+    order: str,
+    disorder: Realizations | None = None,
+) -> Tempering | TemperedCurieWeiss:
+    if energy.lattice.is_complete:
+        return TemperedCurieWeiss(energy, betas, recorded)
+    return Tempering(energy, betas, recorded, order, disorder)
 
 
 @kernel
