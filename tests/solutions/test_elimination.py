@@ -16,7 +16,7 @@ from uqsweep.models.lattice import BOUNDARIES, Lattice
 from uqsweep.models.observables import OBSERVABLES
 from uqsweep.models.orders import ORDERS, check_order, pattern_of
 from uqsweep.solutions.finite.elimination.cumulants import Statistics, cumulants
-from uqsweep.solutions.finite.elimination.orderings import TooWide, best_fronts
+from uqsweep.solutions.finite.elimination.orderings import TooWide, best_fronts, fronts_of
 from uqsweep.studies.exact import Exact
 
 
@@ -214,6 +214,12 @@ def test_a_large_tree_with_hubs_keeps_the_digits_of_tiny_variances(beta):
 def test_many_wide_branches_at_one_hub_need_little_memory():
     ends = np.array([(hub, 10 + leaf) for hub in range(10) for leaf in range(500)], np.int32)
     assert best_fronts(510, ends).buffer() < 8 * 2**10
+
+
+@pytest.mark.parametrize("name", ["square", "triangular", "honeycomb", "kagome"])
+def test_every_planar_lattice_is_in_reach_on_a_torus_of_8_and_free_at_16(name):
+    for lattice in Lattice(name, 8), Lattice(name, 16, ("free", "free")):
+        assert fronts_of(lattice).sizes.sum() < 1e8  # a few seconds
 
 
 def test_a_torus_is_the_same_by_counts_and_by_elimination(monkeypatch):

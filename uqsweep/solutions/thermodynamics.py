@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from uqsweep.solutions.finite.elimination.moments import Elimination
 
 LENGTH = "correlation_length"
-# Up to so many spins, elimination takes about a millisecond: it is worth doing for ξ alone, unasked.
+# Up to so many spins, elimination takes 2 ms at most: it is worth doing for ξ alone, unasked.
 MOST_UNASKED = 36
 MOST_IN_A_PRODUCT = 1024  # the same for the order of independent spins
 _OF_UNIFORM_ORDER = {"order_susceptibility": "abs_susceptibility", "order_binder": "binder"}
@@ -137,7 +137,7 @@ class Solution:
             wanted = [LENGTH, *OF_THE_ORDER] if self.lacks_order else [LENGTH]
             values |= {name: eliminated[name] for name in (wanted if self.family else eliminated)}
         if self.is_product and self.lattice.is_finite:
-            values[LENGTH] = 0.0
+            values[LENGTH] = np.zeros_like(at.beta)
         return values | {"order": ORDERS.index(self.case.order)}
 
     def _to_eliminate(self, at: Parameters, phase: int) -> Parameters:

@@ -18,7 +18,7 @@ from uqsweep.models.observables import OBSERVABLES, observables_of
 from uqsweep.models.orders import UNIFORM, check_order
 from uqsweep.solutions.base import FURTHER_OBSERVABLES, Family
 from uqsweep.solutions.thermodynamics import LENGTH, Solution, cases, part
-from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Values, Variable
+from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Variable
 from uqsweep.studies.order_setting import ORDER, OrderSetting
 from uqsweep.studies.settings import blaming
 from uqsweep.studies.sides import OneModelStudy
@@ -171,7 +171,7 @@ class Exact(OneModelStudy, BlockStudy):
     def memory(self, axes: Axes) -> float:
         return max(solution.memory() for solution, _, _ in self._solutions(self._probes(axes)))
 
-    def compute(self, points: Points) -> Values:
+    def compute(self, points: Points) -> dict[str, NDArray[Any]]:
         own = self.model.parameters(points)
         values = {name: np.empty(len(own["beta"]), each.dtype) for name, each in self.variables().items()}
         for solution, at, indices in self._solutions(own):

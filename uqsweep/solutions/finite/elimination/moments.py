@@ -18,7 +18,7 @@ from uqsweep.solutions.finite.elimination.orderings import fronts_of
 from uqsweep.solutions.law_of_m import from_cumulants
 from uqsweep.solutions.terms import Terms, bond_classes, bond_sum, coefficients, combined
 
-# A whole law is found if it takes about a second at most, and its tables and chances 500 MB each.
+# A whole law is found if it takes a second or two at most, and its tables and chances 500 MB each.
 _MOST_PRODUCTS, _MOST_FLOATS = 2**31, 2**26
 _FLOATS_AT_ONCE = 2**20  # in the arrays of the points that are solved together
 _OF_M = 1  # among the statistics, which are −βH, the terms, the order's directions, and its waves
@@ -33,7 +33,7 @@ _LENGTH_ERROR = 1e-5  # in cells: the most that this may cause in ξ. It matters
 
 
 class _Law(NamedTuple):
-    count: Count
+    counted: Count
     lengths: Floats  # O, for each value of the count
 
 
@@ -57,7 +57,8 @@ class Elimination:
         self.share = 1 if components == 1 else 2 / len(_DIRECTIONS)  # turns the directions' squares into O²
         factors = dict.fromkeys(self.directions, self.share) | dict.fromkeys(self.waves, -1)
         self.contrast = [factors.get(each, 0) for each, _ in self.pairs]  # S(Q) − S(Q + k)
-        self.rows = Statistics(*np.empty((2, self.n_statistics, 0)), self.pairs, self.higher).rows
+        unfilled = np.empty((self.n_statistics, 0))
+        self.rows = Statistics(unfilled, unfilled, self.pairs, self.higher).rows
 
     def moments(self, at: Parameters) -> tuple[Floats, Moments]:
         """The pressure too."""
@@ -132,7 +133,7 @@ class Elimination:
         return np.where(error < _LENGTH_ERROR, 1 + excess, np.nan)
 
     def _of_laws(self, chances: Floats) -> dict[str, Floats]:
-        known = {}
+        known: dict[str, Floats] = {}
         for order, (count, lengths) in self.laws.items():
             law = laws(self.fronts, count, chances)
             usual = lengths[law.argmax(axis=1)]  # about this value, a small variance keeps its digits
@@ -148,12 +149,12 @@ class Elimination:
     # Times and sizes are fitted to benchmarks/elimination.py. No value depends on them.
 
     def seconds(self) -> float:
-        steps, products = len(self.fronts.sites), sum(law.count.products for law in self.laws.values())
+        steps, products = len(self.fronts.sites), sum(law.counted.products for law in self.laws.values())
         of_laws = 5e-10 * products + 4e-8 * self.entries * len(self.laws)
         return 2e-6 + self.rows * (4e-8 * steps + 2.6e-9 * self.entries) + of_laws
 
     def memory(self) -> float:
-        tables = max([self.rows * self.fronts.buffer(), *(law.count.floats for law in self.laws.values())])
+        tables = max([self.rows * self.fronts.buffer(), *(law.counted.floats for law in self.laws.values())])
         lists = (len(self.fronts.bonds) + 2 * self.n) * (self.n_statistics + len(self.names) + 6)
         return 8.0 * (tables + lists + 2 * self.entries * bool(self.laws))
 

@@ -72,14 +72,17 @@ def best_fronts(
     if best is None:
         front = min(_widest_cut(ends, order) for order in orders)
         raise TooWide(
-            f"summing spin by spin meets a front of {front:,} spins or more, past the limit of {MAX_FRONT}"
+            f"the best sweep found for an exact sum has a front of {front:,} spins or more, "
+            f"past the limit of {MAX_FRONT}"
         )
     return best
 
 
 def _of_whole_lattice(lattice: Lattice, classes: tuple[str, ...], tries: int) -> Fronts:
     ends = np.concatenate([np.empty((0, 2), np.int32), *(bonds_of(lattice, name).ends for name in classes)])
-    return best_fronts(lattice.n_spins, ends, list(_along_axes(lattice)) if lattice.has_cells else (), tries)
+    sweeps = list(_along_axes(lattice)) if lattice.has_cells else []
+    sweeps += [other for each in sweeps if not np.array_equal(other := _seam_last(ends, each), each)]
+    return best_fronts(lattice.n_spins, ends, sweeps, tries)
 
 
 def _along_axes(lattice: Lattice) -> Iterator[Integers]:
@@ -89,6 +92,15 @@ def _along_axes(lattice: Lattice) -> Iterator[Integers]:
     for first in axes:
         order = sites.transpose(first, *(axis for axis in axes if axis != first), 0).ravel()
         yield from (order, order[::-1])
+
+
+def _seam_last(ends: Indices, order: Integers) -> Integers:
+    """Around a periodic axis, the front holds one end of each bond that wraps. This makes it the other end,
+    of which there may be fewer."""
+    one, other = np.argsort(order)[ends].T
+    waits = np.zeros(len(order), bool)
+    waits[np.minimum(one, other)[2 * np.abs(one - other) > len(order)]] = True
+    return np.append(order[~waits], order[waits])
 
 
 def _work(fronts: Fronts | None) -> float:
