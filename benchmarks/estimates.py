@@ -23,6 +23,15 @@ MODELS = {
     "ising_3d": (4, 48, 0.22165),
     "curie_weiss": (8, 2000, 1.0),
 }
+# By lattice: the sizes, and the ferromagnet's critical β.
+LATTICES = {
+    "square": (4, 96, 0.4407),
+    "triangular": (4, 96, 0.2747),
+    "honeycomb": (4, 64, 0.6585),
+    "kagome": (4, 48, 0.4666),
+    "bcc": (3, 16, 0.1574),
+    "fcc": (2, 12, 0.1021),
+}
 LONGEST = 0.3  # estimated seconds of an automatic run; a longer draw is left out
 SECONDS = 30  # of CPU time for each part
 
@@ -38,6 +47,35 @@ def draw(rng):
     beta = float(critical * (near if rng.random() < 0.5 else rng.uniform(0.1, 2)))
     h, J = 0.0 if rng.random() < 0.6 else log_uniform(rng, 1e-3, 1), -1.0 if rng.random() < 0.1 else 1.0
     return {"model": model, "size": round(log_uniform(rng, smallest, largest))}, Parameters(beta, h, J)
+
+
+def draw_lattice(rng):
+    """Mostly a model that is not plain: with other bonds, a free boundary or J2."""
+    lattice = str(rng.choice(list(LATTICES)))
+    smallest, largest, critical = LATTICES[lattice]
+    model = {"model": "ising", "lattice": lattice, "boundary": str(rng.choice(["periodic", "free"]))}
+    beta = critical * rng.uniform(*((0.95, 1.05) if rng.random() < 0.4 else (0.1, 2)))
+    h, J = 0.0 if rng.random() < 0.6 else log_uniform(rng, 1e-3, 1), -1.0 if rng.random() < 0.3 else 1.0
+    further = (("J2", rng.uniform(-0.3, 0.5) * (rng.random() < 0.3)),)
+    return {"model": model, "size": round(log_uniform(rng, smallest, largest))}, Parameters(
+        beta, h, J, further
+    )
+
+
+def other_lattices(rng):
+    """An automatic run, capped where it is known to lie outside its range."""
+    settings, point = draw_lattice(rng)
+    chain = Simulate(**settings).chain(point)
+    if chain.seconds <= LONGEST / 3:
+        cap = int(15 * chain.seconds / chain.seconds_per_sweep)
+        study = Simulate(**settings, max_sweeps=cap)
+        record = study.chain(point).advance(None, math.inf)
+        spread = Simulate(**settings).seconds_spread(axes_of(point))
+        yield "other lattices", chain.seconds / price(chain, record["sweeps"] + record["burn_in"]), spread
+
+
+def axes_of(point):
+    return {name: np.array([value]) for name, value in point.by_name().items()}
 
 
 def price(chain, sweeps):
@@ -58,7 +96,7 @@ def simulations(rng):
         if name == "automatic" and chain.seconds > LONGEST:
             return
         record = chain.advance(None, math.inf)
-        spread = study.seconds_spread({"J": np.array([point.J])})
+        spread = study.seconds_spread(axes_of(point))
         yield name, chain.seconds / price(chain, record["sweeps"] + record["burn_in"]), spread
         errors = {
             key: record["errors"][key] for key in study.variables() if record["errors"].get(key, 0) > 1e-9
@@ -77,7 +115,7 @@ def bounds(rng):
         "magnetization" if settings["model"] == "curie_weiss" or rng.random() < 0.7 else "bond"
     )
     study = load({"studies": {"band": table}}).studies["band"].sections[0].study
-    estimate = study.seconds({name: np.array([value]) for name, value in point.by_name().items()})[0]
+    estimate = study.seconds(axes_of(point))[0]
     if estimate > 3 * LONGEST:
         return
     recipe, records, rounds = study.recipe(point.by_name()), None, []
@@ -100,7 +138,7 @@ def priced_run(rung: Chain):
 
 def main(seed=2):
     rng, found = np.random.default_rng(int(seed)), {}
-    for part in (simulations, bounds):
+    for part in (simulations, other_lattices, bounds):
         started = time.process_time()
         while time.process_time() - started < SECONDS:
             for name, *result in part(rng):

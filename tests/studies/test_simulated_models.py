@@ -1,6 +1,8 @@
 """Simulations of any lattice or graph, with their order parameters and further measures."""
 
 import csv
+import json
+import shutil
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 from random_models import ALL_MEASURES, draw, enumerated, scores, simulated
 from scipy.special import gammaln, softmax
+from sweeps import prepared
 from z_scores import miscalibrated
 
 import uqsweep
@@ -180,6 +183,34 @@ def test_adding_a_measure_refines_a_store(tmp_path):
     assert after.distribution.count("value").values.ravel().tolist() == [17, 37]
     with pytest.raises(InputError, match="measure changed"):
         run(measure="correlation")
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_stored_points_of_uniform_order_gain_its_variables_without_a_run(version, tmp_path):
+    shutil.unpack_archive(
+        REFERENCE.parent / f"sweep/stores/format-{version}.zip", store := tmp_path / "s.zarr"
+    )
+    before = uqsweep.open(store).load()
+    prepared(json.loads(before.attrs["workflow"]), store)
+    after, done = uqsweep.open(store)["runs"].to_dataset().load(), before["runs"]["status"] == 1
+    assert done.any()
+    assert ((after.order == 0) == done).all()
+    np.testing.assert_array_equal(after.order_binder.where(done), before["runs"]["binder"].where(done))
+    square = after.susceptibility / (after.beta * after.n_spins) + after.magnetization**2
+    np.testing.assert_allclose(after.order_square, square.transpose(*after.order_square.dims), rtol=1e-9)
+    assert version == 1 or ((after.status == 1) == done).all()  # format 1 lacks other variables too
+
+
+def test_a_stored_antiferromagnet_is_run_again():
+    study = Simulate(model="ising_2d", size=4)
+    new = {
+        name: np.array([each] * 2)
+        for name, each in simulated(dict(study), {"beta": 0.4, "h": 0.0, "J": -1.0}).items()
+    }
+    old = new | {"order": np.array([-1, -1]), "sweeps_done": 10 * new["sweeps_done"], "ess": 10 * new["ess"]}
+    old |= study.derived({"beta": np.array([0.4, 0.4]), "J": np.array([-1.0, 1.0])}, old)
+    assert old["order"].tolist() == [-1, 0]
+    assert study.improves(new, old).tolist() == [True, False]
 
 
 @pytest.mark.parametrize(

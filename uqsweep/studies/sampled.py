@@ -42,7 +42,8 @@ from uqsweep.studies.base import (
 )
 from uqsweep.studies.settings import Count, Number
 from uqsweep.studies.sides import Side, check_couplings
-from uqsweep.studies.simulate import DIAGNOSTICS, WIDE_SPREAD, flags_at_precision
+from uqsweep.studies.simulate import WIDE_SPREAD
+from uqsweep.studies.simulate_variables import DIAGNOSTICS, flags_at_precision
 
 MAX_COUPLING = 1000  # of β|h| and β|J|
 MOST_PASSES = 12  # of lengthening the rungs: a guard, since each pass aims at the whole shortfall

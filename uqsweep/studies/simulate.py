@@ -38,34 +38,13 @@ from uqsweep.studies.base import (
     Variable,
 )
 from uqsweep.studies.model_table import ModelTable
+from uqsweep.studies.order_setting import OrderSetting
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
+from uqsweep.studies.simulate_variables import INNER_AXES, flags_at_precision, is_better_run, variables_of
 
 MAX_SWEEPS = 10**15
 MAX_PARAMETER = 1e30
 USUAL_SPREAD, WIDE_SPREAD = 3, 10  # of the CPU time about its estimate, from benchmarks/estimates.py
-FLAW = Variable(
-    "flaw", "why the point has not converged", "int8", meanings=tuple(each.name.lower() for each in Flaw)
-)
-ORDER = Variable("order", "the pattern whose strength is O", "int8", meanings=ORDERS)
-INNER_AXES = {"distance": "distance in cells", "value": "magnetization"}
-DIAGNOSTICS = {
-    "tau_int": Variable("autocorrelation time", "of O, in sweeps; 0.5 for independent samples"),
-    "ess": Variable("effective sample size", "of O: replicas × sweeps_done / (2 tau_int)"),
-    "rhat": Variable("split R-hat", "the largest of those of O, |m| and the energy"),
-    "converged": Variable("converged", "whether the errors can be trusted and meet `precision`", "bool"),
-    "flaw": FLAW,
-    "acceptance": Variable("acceptance", "spins flipped per spin and sweep"),
-    "sweeps_done": Variable("sweeps measured", "per replica, after the burn-in", "int64"),
-    "burn_in_done": Variable("sweeps discarded", "per replica", "int64"),
-    "record": Variable("record", "the `id` of the record that these values come from", "int64"),
-}
-
-
-def flags_at_precision(values: Mapping[str, NDArray[Any]], precision: Mapping[str, float]) -> dict[str, Any]:
-    """`converged` and `flaw` of points that ran to another precision."""
-    precise = np.all([values[f"{name}_err"] <= error for name, error in precision.items()], axis=0)
-    flaw = np.where(values["converged"] & ~precise, Flaw.IMPRECISE, values["flaw"])
-    return {"converged": values["converged"] & precise, "flaw": flaw}
 
 
 def _tighter(old: Mapping[str, float] | None, new: Mapping[str, float] | None) -> bool:
@@ -75,7 +54,7 @@ def _tighter(old: Mapping[str, float] | None, new: Mapping[str, float] | None) -
 class Simulate(RecordStudy):
     model: ModelTable
     algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
-    order: Annotated[str, AnyCase] | None = None
+    order: OrderSetting | None = None
     measure: tuple[Annotated[str, AnyCase], ...] = ()
     replicas: Annotated[Count, Field(le=MAX_REPLICAS)] = 64
     sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
@@ -109,13 +88,6 @@ class Simulate(RecordStudy):
         if isinstance(model.model_at(None), MeanField):
             raise InputError(f'{model.model} has independent spins: use kind = "exact"')
         return model
-
-    @field_validator("order")
-    @classmethod
-    def _known_order(cls, name: str | None) -> str | None:
-        if name not in (None, *ORDERS):
-            raise InputError(unknown("order", str(name), ORDERS))
-        return name
 
     @field_validator("measure", mode="before")
     @classmethod
@@ -191,14 +163,7 @@ class Simulate(RecordStudy):
         )
 
     def variables(self) -> Mapping[str, Variable]:
-        variables = {}
-        for name, each in (self.observables | {name: MEASURED[name] for name in self.measure}).items():
-            inner = MEASURED[name].inner if name in MEASURED else ()
-            variables[name] = Variable(each.long_name, each.definition, inner=inner)
-            variables[f"{name}_err"] = Variable(
-                f"error of the {each.long_name}", "one standard error", inner=inner
-            )
-        return variables | {"order": ORDER} | DIAGNOSTICS
+        return variables_of(self.observables | {name: MEASURED[name] for name in self.measure})
 
     def inner_axes(self) -> Mapping[str, Coordinate]:
         return {
@@ -281,19 +246,7 @@ class Simulate(RecordStudy):
         return {name: np.where(follows, each, values[name]) for name, each in found.items()}
 
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
-        """A larger run knows more, even if it has found a flaw. A smaller one is better if it has none.
-
-        Any run is better that has a variable which the old one lacks.
-        """
-        (new_replicas, new_work), (old_replicas, old_work) = _extent(new), _extent(old)
-        now, before = (
-            each["converged"].astype(bool) | (each["flaw"] == Flaw.IMPRECISE) for each in (new, old)
-        )
-        no_smaller = (new_work == old_work) | (new_replicas > old_replicas)
-        adds = old["order"] < 0
-        for name in self.measure:
-            adds |= _has(new[f"{name}_err"]) & ~_has(old[f"{name}_err"])
-        return adds | (new_work > old_work) | (now & ~before) | (no_smaller & (now == before))
+        return is_better_run(new, old, self.measure)
 
     def rejudged(self, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         return flags_at_precision(values, self.precision or {})
@@ -361,14 +314,3 @@ def _corners(axes: Axes, but: Sequence[str] = ()) -> Iterator[dict[str, float]]:
 def _one_by_one(points: Points) -> Iterator[Parameters]:
     rows = zip(*(each.tolist() for each in points.values()), strict=True)
     return (Parameters.of(dict(zip(points, row, strict=True))) for row in rows)
-
-
-def _has(rows: NDArray[Any]) -> NDArray[np.bool_]:
-    """Whether each point has any value."""
-    return ~np.isnan(rows).reshape(len(rows), -1).all(axis=1)
-
-
-def _extent(values: Mapping[str, NDArray[Any]]) -> tuple[Floats, Floats]:
-    """A run's replicas, which `ess` implies, and the sweeps of all of them together."""
-    replicas = np.rint(2 * values["tau_int"] * values["ess"] / values["sweeps_done"])
-    return replicas, replicas * (values["sweeps_done"] + values["burn_in_done"])
