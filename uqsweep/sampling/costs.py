@@ -17,8 +17,8 @@ TALLY_BYTES = 20_000  # in memory, for each replica
 STORED_SUMS, STORED_HISTOGRAM = 1000, 60_000  # measured bytes: for each replica, and in a group's checkpoint
 LARGE = 2**16  # the work of one replica's sweep, as for L = 256 in 2-d
 UPDATES_PER_NANOSECOND = 45  # as `work_per_sweep` counts them, in the fastest kernel
-FEWEST_UPDATES = 4096  # that a sweep of a tiled lattice costs, however small it is
-MEASURING_SHARE = 0.12  # of the time of the sweeps, for each measure that needs snapshots
+OVERHEAD = 4096  # timed: what a sweep of a tiled lattice costs beside its updates, in their unit
+MEASURING_SHARE = 0.1  # of the time of the sweeps, for each measure that needs snapshots
 SLOW = 400  # the τ of Metropolis, in sweeps, from which clusters beat its bit-sliced sweep in 2-d and 3-d
 # ν, the field's exponent y_h and the dynamic exponent z, and τ/L^z as measured at K_c.
 _CRITICAL_SLOWING = {"square": (1.0, 1.875, 2.17, 0.03), "cubic": (0.63, 2.48, 2.03, 0.09)}
@@ -60,8 +60,10 @@ def measure_interval(name: str, hamiltonian: Hamiltonian, algorithm: str, replic
         return 1
     replicas = min(replicas, group_size(hamiltonian, algorithm, order))
     work = work_per_sweep(hamiltonian, algorithm, replicas, order)
-    if algorithm == "metropolis" and is_tiled(hamiltonian, order):  # fewer than eight replicas cost less
-        work = max(work * replicas // max(replicas, 8), FEWEST_UPDATES)
+    if algorithm == "metropolis" and is_tiled(
+        hamiltonian, algorithm, order
+    ):  # without the floors of that work
+        work = hamiltonian.n_spins * replicas + OVERHEAD
     return math.ceil(measure.nanoseconds(replicas) * UPDATES_PER_NANOSECOND / (MEASURING_SHARE * work))
 
 
