@@ -2,26 +2,30 @@
 
 import json
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import xarray as xr
 
-from uqsweep.studies.base import Study
-from uqsweep.workflow.definition import define
-from uqsweep.workflow.model_tables import models_in
+if TYPE_CHECKING:  # a query needs only `further_axes`, and must start quickly
+    from uqsweep.studies.base import Study
 
 
-def study_of(data: xr.Dataset) -> Study:
+def study_of(data: xr.Dataset) -> "Study":
     """Its settings as they were last run, at the largest size. No user's code is imported."""
     return _last_study(data.attrs["definitions"])
 
 
 @lru_cache(maxsize=8)
-def _last_study(definitions: str) -> Study:
+def _last_study(definitions: str) -> "Study":
+    from uqsweep.workflow.definition import define
+
     return define(json.loads(definitions)[-1], {}, 0).sections[-1].study
 
 
 def further_parameters(data: xr.Dataset) -> dict[str, float]:
     """Those that the study's models have, named or not, with their defaults."""
+    from uqsweep.workflow.model_tables import models_in
+
     table = json.loads(data.attrs["definitions"])[-1]
     return {name: each for model in models_in(table) for name, each in model.further_parameters.items()}
 

@@ -33,7 +33,8 @@ def read_points(data: Dataset, axes: Sequence[str], names: Sequence[str], most: 
     if any(
         dim not in points.status.dims for dim in dims
     ):  # an inner axis, along which the flags are the same
-        points = broadcast(without_gaps(points))[0]
+        points = without_gaps(points)
+        points = points.assign(broadcast(points)[0])
     requested, finished = points.status != NOT_REQUESTED, has_values(points.status)
     points.attrs["unfinished"] = bool((requested & ~finished).any())
     for name in results_in(points):

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from xarray import Dataset
 
 from uqsweep.analysis.results import name_of
+from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import SIZED_AXES
 from uqsweep.models.orders import UNIFORM
 from uqsweep.plots import labels, matching, style
@@ -104,7 +105,8 @@ def _defaults(data: Dataset, *, mapped: bool) -> list[str]:
         of_order, binder, beside = [f"{prefix}magnetization", f"{prefix}susceptibility"], "binder", []
     # ⟨O²⟩ stands in where a finite system is too large for the exact ⟨O⟩.
     stand_in = ["order_square"] if labels.is_finite(data) and "converged" not in data else []
-    more = [] if mapped else ["energy", binder, "correlation_length", *stand_in]
+    asked = "correlation_length" in data and "correlation_length" in getattr(study_of(data), "measure", ())
+    more = [] if mapped else ["energy", binder, *["correlation_length"] * asked, *stand_in]
     return [name for name in (*of_order, "specific_heat", *beside, *more) if name in data]
 
 
