@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from uqsweep.sampling import stopping
 from uqsweep.sampling.excitations import (
-    WORTH_SEARCHING,
     Excitation,
     flip_weight,
     flips,
@@ -15,6 +14,7 @@ from uqsweep.sampling.excitations import (
     valleys,
 )
 from uqsweep.sampling.groups import Stage
+from uqsweep.sampling.landscape.weights import WORTH_SEARCHING
 from uqsweep.sampling.records import Flaw
 from uqsweep.sampling.statistics.diagnostics import Diagnostics
 from uqsweep.sampling.statistics.jackknife import Resamples
@@ -54,6 +54,9 @@ class Measurement:
             self.found, n_spins=n_spins, replicas=replicas, burn_in=burn_in, sweeps=sweeps
         ):
             return seen
+        searching = not hamiltonian.is_plain and replicas >= stopping.SEARCHING_REPLICAS
+        if searching and self.found.memory > stopping.MAX_DRIFT:
+            return Flaw.DRIFTING
         ferromagnet = hamiltonian.is_plain and hamiltonian.is_ferromagnetic
         if self.found.events == 0 and ferromagnet and not self.tally.began_saturated:
             return Flaw.STUCK  # frozen, but not in the ground state
@@ -82,7 +85,14 @@ class Measurement:
         if hamiltonian.is_plain:
             return self.tally.plain_flips(1 if seen else flip_weight(hamiltonian)) + self._valleys
         single = flips(hamiltonian, self.chain.recording.order)
-        return [each._replace(weight=max(each.weight, seen)) for each in single] + self._valleys
+        cheapest = [each._replace(weight=max(each.weight, seen)) for each in single[:2]]
+        return cheapest + single[2:] + [each for each in self._valleys if not self._has_sampled(each)]
+
+    def _has_sampled(self, valley: Excitation) -> bool:
+        """Whether the jackknife holds it: it was surely met often, or it is brief and the tails are known."""
+        visits = valley.least_weight * self.stage.sweeps * self.chain.replicas / valley.lifetime
+        brief = valley.lifetime <= stopping.BRIEF and self.found.events >= stopping.ENOUGH_EVENTS
+        return brief or visits >= stopping.ENOUGH_VISITS
 
     @cached_property
     def resamples(self) -> Resamples:

@@ -2,6 +2,7 @@
 
 A run can miss a state that is rare but long-lived, and no diagnostic sees what no replica has visited. These
 rough and generous estimates decide how replicas start, and what an error must allow for. They enter no mean.
+Those of a plain model are formulas. Any other model is searched for them: see `landscape`.
 """
 
 import math
@@ -10,10 +11,7 @@ from typing import NamedTuple
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import UNIFORM
-
-# A frustrated system whose other valleys may weigh this much is searched for them. Below it, their whole
-# weight goes into the errors instead, which is a hundredth of one excitation at most.
-WORTH_SEARCHING = 0.01
+from uqsweep.sampling.landscape.weights import MARGIN, WORTH_SEARCHING, Classes, diffusion_time, weighed
 
 
 class Excitation(NamedTuple):
@@ -25,23 +23,30 @@ class Excitation(NamedTuple):
     lifetime: float  # in sweeps of single flips
     order: float = 0.0  # the change of N O, unless the order is uniform
     energy: float = 0.0  # of βH, unless the model is plain: there it follows from M and the bond sum
+    reverses: bool = False  # whether it reverses all spins first
+    least_weight: float = 0.0  # of those of them that are known to exist
 
 
 def flips(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
-    """Single flips of a model that is not plain."""
-    cost = 2 * (4 * sum(map(abs, hamiltonian.classes.values())) + abs(hamiltonian.B))
-    return [Excitation(2 * sign, 8.0 * sign, 1.0, 1.0, 2.0 * sign, cost) for sign in (-1, 1)]
+    """The single moves of a model that is not plain, from the cheapest flip."""
+    found = weighed(hamiltonian)
+    moves = _both_ways(found.flips, order)
+    if hamiltonian.has_site_fields:  # then the sign of M is sampled. A warm state reverses for less
+        moves.append(Excitation(0, 0, math.exp(-found.reversal / 2), 2, energy=found.reversal, reverses=True))
+    return moves
 
 
 def flip_weight(hamiltonian: Hamiltonian) -> float:
-    """That of all states with one spin flipped."""
+    """That of all states of a plain model with one spin flipped."""
     return hamiltonian.n_spins * math.exp(-_flip_cost(hamiltonian))
 
 
 def valleys(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
     """The states that single flips are slow to reach from a ground state, and slow to leave."""
+    if not hamiltonian.is_plain:
+        return _both_ways(weighed(hamiltonian).domains, order)
     lattice, K, B = hamiltonian.lattice, abs(hamiltonian.K), abs(hamiltonian.B)
-    if lattice.is_complete or not hamiltonian.is_plain:
+    if lattice.is_complete:
         return []
     axes, area = lattice.bonds_per_site, lattice.n_spins // lattice.side  # of a wall, in bonds
     places = lattice.n_spins * lattice.side  # for two walls
@@ -52,7 +57,8 @@ def valleys(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
         flipped = max(int(min(reach, lattice.n_spins / 2)), 1)
         broken = 2 * min(area, axes * flipped)
         lifetime = _lifetime(lattice, reach, barrier=4 * K * (axes - 1))
-        return [Excitation(-2 * flipped, -2 * broken, places * math.exp(-4 * K * area), lifetime)]
+        weight = places * math.exp(-4 * K * area)  # an alternating order gains only along the walls
+        return [Excitation(-2 * flipped, -2 * broken, weight, lifetime, order=2 * min(flipped, area))]
 
     # An antiferromagnet's wall is made of parallel pairs, which gain from pointing along the field.
     pair_cost = 2 * K - B / axes
@@ -64,9 +70,9 @@ def valleys(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
     lifetime = _lifetime(lattice, reach, barrier)
     if lattice.is_bipartite:  # a slab of the other Néel state
         flipped = max(int(min(reach, area / axes)), 1)
-        return [
-            Excitation(2 * flipped, 4 * axes * flipped, places * math.exp(-2 * area * pair_cost), lifetime)
-        ]
+        lost = 2 * max(min(reach, lattice.n_spins / 2), 1)  # of the Néel order
+        weight = places * math.exp(-2 * area * pair_cost)
+        return [Excitation(2 * flipped, 4 * axes * flipped, weight, lifetime, order=-lost)]
     # Odd loops force a wall. Another shape of it may hold one spin more along the field, or one fewer.
     return [
         Excitation(2, 4 * axes, places * math.exp(-2 * axes * pair_cost), lifetime),
@@ -75,17 +81,33 @@ def valleys(hamiltonian: Hamiltonian, order: str = UNIFORM) -> list[Excitation]:
 
 
 def has_rival_valleys(hamiltonian: Hamiltonian, weight: float = WORTH_SEARCHING) -> bool:
-    """Whether frustration may put this much weight where single flips don't lead from one ground state."""
+    """Whether so much weight may lie where single flips don't lead that replicas must start at random."""
     if not hamiltonian.is_plain:
-        return True
+        return weighed(hamiltonian).needs_search
     return hamiltonian.is_frustrated and any(each.weight >= weight for each in valleys(hamiltonian))
 
 
+def _both_ways(classes: Classes, order: str) -> list[Excitation]:
+    return [
+        Excitation(
+            magnetization=sign * 2 * math.ceil(classes.changes["M"][row] / 2),
+            bonds=sign * classes.changes["bonds"][row],
+            weight=MARGIN * classes.weight[row],
+            lifetime=classes.lifetime[row],
+            order=sign * classes.changes[order][row],
+            energy=classes.energy[row],
+            least_weight=classes.least_weight[row],
+        )
+        for row in range(len(classes.weight))
+        for sign in (-1, 1)
+    ]
+
+
 def _lifetime(lattice: Lattice, reach: float, barrier: float) -> float:
-    """Walls meet by diffusion (a fit to cold rings), and each step waits for an activation (Arrhenius)."""
+    """Walls meet by diffusion, and each step waits for an activation (Arrhenius)."""
     width, area = min(reach, lattice.side / 2), lattice.n_spins // lattice.side
     wait = max(_exp(barrier) / (2 * area), 1)  # it may happen anywhere on either wall
-    return (2 + width + width**2 / 32) * wait
+    return diffusion_time(width) * wait
 
 
 def _flip_cost(hamiltonian: Hamiltonian) -> float:

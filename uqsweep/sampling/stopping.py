@@ -19,6 +19,8 @@ LIFETIMES_TO_EMPTY = 2  # the last of several replicas leaves a valley after at 
 ENOUGH_SAMPLES = 4000  # effective ones, over all replicas: an error of 1.6% of a standard deviation
 ENOUGH_EVENTS = 1000  # a variance is then known to 3%
 FEWEST_SNAPSHOTS = 16  # over all replicas: the scatter of so many gives an error to 18%
+ENOUGH_VISITS = 15  # expected, to an excitation: none at all happen less than once in a million runs
+BRIEF = 16  # sweeps: the lifetime of a domain of ten spins that nothing holds in place
 FEWEST_PATIENT_SAMPLES = 2**14
 # Amounts of work, as `costs.work_per_sweep` counts it: about a millisecond, ten of them, and a minute.
 LEAST_WORK, PATIENCE, MOST_WORK = 2**25, 2**29, 2**40

@@ -1,9 +1,10 @@
-"""The configurations that the replicas of a lattice start from.
+"""The configurations that the replicas of a lattice or graph start from.
 
-Even replicas start in a ground state, and odd ones on the far side of equilibrium. A chain that is stuck
-then shows as a disagreement.
+Even replicas start in a ground state, or in the lowest states that a search found, and odd ones on the
+far side of equilibrium. A chain that is stuck then shows as a disagreement.
 """
 
+import math
 from collections.abc import Iterator
 from decimal import Decimal
 from functools import lru_cache
@@ -17,6 +18,9 @@ from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling.excitations import has_rival_valleys
 from uqsweep.sampling.kernels.generator import boltzmann_threshold
+from uqsweep.sampling.landscape.miniatures import repeated
+from uqsweep.sampling.landscape.survey import survey_of
+from uqsweep.sampling.landscape.weights import WORTH_SEARCHING, weighed
 
 SamplerState = dict[str, NDArray[Any]]  # spins, generator and counters: all that the next sweep depends on
 Spins = NDArray[np.bool_]  # by replica and site, true for up
@@ -28,23 +32,31 @@ _SPINS_AT_ONCE = 2**20
 def starting_spins(hamiltonian: Hamiltonian, replicas: int, source: np.random.Generator) -> Iterator[Spins]:
     """In blocks of replicas."""
     lattice = hamiltonian.lattice
-    if not hamiltonian.is_plain:
-        for _ in range(replicas):
-            yield source.integers(2, size=(1, lattice.n_spins), dtype=bool)
-        return
-    ordered = staggered(lattice) if hamiltonian.K < 0 else np.ones(lattice.n_spins, bool)
-    if hamiltonian.B < 0:
-        ordered = ~ordered
-    density = _defect_density(hamiltonian)
+    ordered, density = _plain_start(hamiltonian) if hamiltonian.is_plain else _surveyed_start(hamiltonian)
+    # Where there is no order, as on the ring, the cheapest defect is a wall and not a flipped spin.
+    walls = hamiltonian.is_plain and not lattice.can_order
     at_once = 2 * max(_SPINS_AT_ONCE // lattice.n_spins // 2, 1)
     for first in range(0, replicas, at_once):
-        spins = ordered[None].repeat(min(at_once, replicas - first), axis=0)
+        spins = ordered[np.arange(first, min(first + at_once, replicas)) // 2 % len(ordered)]
         hot = spins[1::2]
         random = np.asarray(source.bit_generator.random_raw((hot.size + 1) // 2)).view(np.uint32)
         defects = random[: hot.size].reshape(hot.shape) < int(density * 2**32)
-        # Where there is no order, as on the chain, the cheapest defect is a wall and not a flipped spin.
-        hot ^= defects if lattice.can_order else np.logical_xor.accumulate(defects, axis=1)
+        hot ^= np.logical_xor.accumulate(defects, axis=1) if walls else defects
         yield spins
+
+
+def _surveyed_start(hamiltonian: Hamiltonian) -> tuple[Spins, float]:
+    """The states that pairs of replicas take in turn, and the density of defects in the odd ones."""
+    (survey, unit), found = survey_of(hamiltonian), weighed(hamiltonian)
+    rivals = survey.states[unit * survey.excess <= -math.log(WORTH_SEARCHING)]
+    ordered = repeated(rivals, survey.lattice, hamiltonian.lattice) > 0
+    return ordered, INFINITE_TEMPERATURE if found.needs_search else found.defect_density
+
+
+def _plain_start(hamiltonian: Hamiltonian) -> tuple[Spins, float]:
+    lattice = hamiltonian.lattice
+    ordered = staggered(lattice) if hamiltonian.K < 0 else np.ones(lattice.n_spins, bool)
+    return (~ordered if hamiltonian.B < 0 else ordered)[None], _defect_density(hamiltonian)
 
 
 def _defect_density(hamiltonian: Hamiltonian) -> float:

@@ -23,6 +23,7 @@ class Diagnostics(NamedTuple):
     drift: float  # how far the first eighth of the run lies from the rest, in standard errors
     events: float  # effective samples over kurtosis: for a nearly frozen chain, the excitations seen
     block: float  # the sweeps in a block of the jackknife
+    memory: float  # how far the even replicas lie from the odd ones, which start apart, in standard errors
 
 
 @kernel
@@ -87,15 +88,27 @@ def _split_rhat(cells: Floats, length: int, sweeps: int, variance: float) -> flo
 
 
 @kernel
+def _memory(cells: Floats) -> float:
+    """Student's t between the even and the odd replicas. It sees a difference far too small for R-hat."""
+    pairs, mean, square = cells.shape[1] // 2, 0.0, 0.0
+    for pair in range(pairs):
+        difference = 0.0
+        for row in range(len(cells)):
+            difference += cells[row, 2 * pair] - cells[row, 2 * pair + 1]
+        mean, square = mean + difference / pairs, square + difference**2 / pairs
+    return abs(mean) * math.sqrt((pairs - 1) / max(square - mean**2, 1e-12 * square)) if square else 0.0
+
+
+@kernel
 def _series(
     sums: Floats, total: Floats, sweeps: int, column: int, centre: float
-) -> tuple[float, float, float, float]:
-    """The autocorrelation time, R-hat, drift and events of the series whose powers begin at `column`."""
+) -> tuple[float, float, float, float, float]:
+    """The autocorrelation time, R-hat, drift, events and memory of the series that begins at `column`."""
     count, length = sweeps * sums.shape[2], bin_length(sweeps, len(sums))
     mean, square = total[column] / count, total[column + 1] / count
     variance = square - mean * mean
     if variance <= (FROZEN * centre) ** 2:
-        return 0.5, 1.0, 0.0, 0.0
+        return 0.5, 1.0, 0.0, 0.0, 0.0
     cube, fourth = total[column + 2] / count, total[column + 3] / count
     central_fourth = fourth + mean * (mean * (6 * square - 3 * mean * mean) - 4 * cube)
     kurtosis = max(central_fourth / variance**2, 1.0)
@@ -111,7 +124,7 @@ def _series(
     share = rows * length / sweeps
     drift = abs(early) / math.sqrt(spread * share * (1 - share)) if rows else 0.0
     events = count / (2 * tau) / kurtosis
-    return tau, _split_rhat(cells, length, sweeps, variance), drift, events
+    return tau, _split_rhat(cells, length, sweeps, variance), drift, events, _memory(cells)
 
 
 def diagnose(sums: Floats, centre: Floats, sweeps: int, order: int) -> Diagnostics:
@@ -124,6 +137,8 @@ def diagnose(sums: Floats, centre: Floats, sweeps: int, order: int) -> Diagnosti
         first_column(n): each for n, each in enumerate(centre[CENTRES:])
     }
     found = {column: _series(sums, total, sweeps, column, each) for column, each in centres.items()}
-    taus, rhats, drifts, events = zip(*found.values(), strict=True)
+    taus, rhats, drifts, events, memories = zip(*found.values(), strict=True)
     block = min(sweeps, length * bins_per_block(-(-sweeps // length), sums.shape[2]))
-    return Diagnostics(found[order][0], max(*taus, 0.5), max(rhats), max(drifts), min(events), block)
+    return Diagnostics(
+        found[order][0], max(*taus, 0.5), max(rhats), max(drifts), min(events), block, max(memories)
+    )

@@ -38,7 +38,8 @@ def unseen_sums(
     changes = [Excitation(0, 0, 0, 0), *excitations]
     usual_M, usual_x = _usual_sample(hamiltonian, total, centre, count)
     least = -n_spins if terms.signed else n_spins % 2
-    M = [min(max(usual_M + each.magnetization, least), n_spins) for each in changes]
+    M = [(-usual_M if each.reverses else usual_M) + each.magnetization for each in changes]
+    M = [min(max(each, least), n_spins) for each in M]
 
     x = [usual_x + each.bonds for each in changes]
     coupling = max([hamiltonian.K, *(each for _, each in hamiltonian.further)], key=abs)  # β × the unit of x

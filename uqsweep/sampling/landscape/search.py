@@ -1,0 +1,163 @@
+"""The search for the lowest states of a finite model, and for their domains.
+
+It starts from simple patterns and compares them with quenched trials, keeping each domain that lowers the
+energy. The ground state counts as known if it satisfies every term, if no trial improved on the pattern, or
+if several quenches from infinite temperature ended in it. The search is seeded, so it always ends alike.
+"""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from uqsweep.errors import InputError
+from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.lattice import Lattice
+from uqsweep.models.orders import ORDERS, check_order, pattern_of
+from uqsweep.models.signs import satisfying_signs
+from uqsweep.sampling.landscape import domains, miniatures
+from uqsweep.sampling.landscape.quenches import RANDOM_TRIALS, TRIALS, Neighbourhood, States, trials
+
+# Hierarchies of blocks. Any one may merge across a bottleneck too early. Small models can afford more.
+FEWEST_HIERARCHIES, MOST_HIERARCHIES, BONDS_IN_ALL = 3, 16, 2**12
+MOST_BONDS_IN_ALL = 2**23  # some seconds, but a graph always gets one hierarchy
+ROUNDS = 3  # of trials, while they improve the lowest state
+CONFIRMATIONS = 3  # quenches from infinite temperature
+MOST_STATES = 16
+ROUNDING = 1e-12  # of an energy, relative to the sum of all couplings and fields
+
+
+class Patterns(NamedTuple):
+    """The signs or amplitudes of the sums over sites that a simulation may measure."""
+
+    amplitudes: Floats  # by site and component
+    components: dict[str, slice]  # by order. The uniform one is first
+
+    def lengths(self, sums: Floats) -> Floats:
+        """N O for each order, from the sums of all components, both along the last axis."""
+        return np.stack([np.linalg.norm(sums[..., each], axis=-1) for each in self.components.values()], -1)
+
+
+class Findings(NamedTuple):
+    states: States  # the lowest that were met, rising, each turned along the field
+    excess: Floats  # their energies above the first
+    twins: int  # the first so many are alike in every measured sum, and the domains are theirs
+    is_known: bool
+    is_frustrated: bool
+    domains: (
+        Floats  # a table, with a row for each time that one was met. Those that survived a quench are first
+    )
+    quenched: float  # the energy per site by which failed quenches from infinite temperature end too high
+
+
+@lru_cache(maxsize=4)
+def patterns_of(lattice: Lattice) -> Patterns:
+    columns: list[Floats] = []
+    components = {}
+    for order in ORDERS:
+        try:
+            check_order(lattice, order)
+        except InputError:
+            continue
+        sublattices, amplitudes = pattern_of(lattice, order)
+        components[order] = slice(len(columns), len(columns) + len(amplitudes))
+        columns.extend(amplitudes[:, sublattices])
+    return Patterns(np.column_stack(columns), components)
+
+
+class Search:
+    def __init__(self, hamiltonian: Hamiltonian) -> None:
+        self.hamiltonian, self.around = hamiltonian, Neighbourhood.of(hamiltonian)
+        self.patterns = patterns_of(hamiltonian.lattice)
+        self.tolerance = ROUNDING * (np.abs(self.around.couplings).sum() + np.abs(self.around.fields).sum())
+        self.rng = np.random.Generator(np.random.SFC64(0))
+        bonds = len(self.around.sites) // 2 + hamiltonian.n_spins
+        wanted = min(max(BONDS_IN_ALL // bonds, FEWEST_HIERARCHIES), MOST_HIERARCHIES)
+        self.hierarchies = min(wanted, max(MOST_BONDS_IN_ALL // bonds, 1))
+
+    def run(self) -> Findings:
+        states, energies, twins = self._lowest(self._candidates())
+        first, numbers = energies[0], self.rng.integers(2**24, size=self.hamiltonian.n_spins)
+        patterns = self.patterns.amplitudes
+        for _ in range(min(ROUNDS, self.hierarchies)):
+            before, after = zip(
+                *(trials(self.around, states[0], self.rng) for _ in range(self.hierarchies)), strict=True
+            )
+            cooled = np.concatenate(after)
+            cooled_energies = self._energies(cooled)
+            least = energies[0]
+            best = np.argsort(cooled_energies, kind="stable")[: 4 * MOST_STATES]
+            states, energies, twins = self._lowest(np.concatenate([states, cooled[best]]))
+            improved = states[:twins].copy()
+            flips = domains.single_flips(self.around, states[:1], patterns)
+            tags = np.column_stack([numbers, flips[:, domains.COST]])
+            lasting, passing = (
+                domains.compare(
+                    self.around, improved, np.concatenate(each), patterns, tags, self.tolerance, cold
+                )
+                for each, cold in (([cooled, states[twins:]], True), (before, False))
+            )
+            if not np.array_equal(improved, states[:twins]):
+                states, energies, twins = self._lowest(np.concatenate([improved, states]))
+            if energies[0] >= least - self.tolerance:
+                break
+
+        above = cooled_energies.reshape(-1, TRIALS)[:, :RANDOM_TRIALS].ravel() - energies[0]
+        failed = above[above > self.tolerance]
+        is_known = energies[0] >= first - self.tolerance or len(above) - len(failed) >= CONFIRMATIONS
+        satisfied = -np.abs(self.around.couplings).sum() / 2 - np.abs(self.around.fields).sum()
+        return Findings(
+            states,
+            energies - energies[0],
+            twins,
+            is_known=bool(is_known),
+            is_frustrated=bool(energies[0] > satisfied + self.tolerance),
+            domains=np.concatenate([lasting, passing]),
+            quenched=failed.mean() / self.hamiltonian.n_spins if len(failed) else 0.0,
+        )
+
+    def _candidates(self) -> States:
+        """Spins that satisfy every term, or else those that satisfy the bonds, and periodic patterns."""
+        hamiltonian, lattice = self.hamiltonian, self.hamiltonian.lattice
+        found, network = [np.ones((1, lattice.n_spins), np.int8)], hamiltonian.network()
+        if min(network.couplings.min(initial=0), network.fields.min() * network.fields.max()) >= 0:
+            return found[0]
+        if (satisfying := network.ground_state()) is not None:
+            return satisfying[None]
+        if (signs := satisfying_signs(lattice.n_spins, network.ends, network.couplings)) is not None:
+            found.append(signs[None])
+        for torus in miniatures.tori(lattice) if self.hierarchies < MOST_HIERARCHIES else ():
+            found.append(
+                miniatures.repeated(_ground_states(hamiltonian._replace(lattice=torus)), torus, lattice)
+            )
+        return np.concatenate(found)
+
+    def _energies(self, states: States) -> Floats:
+        """Of each state or its reverse, whichever is lower."""
+        of_bonds, of_fields, _ = domains.energies(self.around, states).T
+        return np.asarray(of_bonds - np.abs(of_fields))
+
+    def _lowest(self, states: States) -> tuple[States, Floats, int]:
+        """The lowest distinct states, their energies, and the number of twins, which come first."""
+        states = np.array(list({each.tobytes(): each for each in states * states[:, :1]}.values()))
+        of_bonds, of_fields, bonds = domains.energies(self.around, states).T
+        states[of_fields > 0] *= -1
+        energies = of_bonds - np.abs(of_fields)
+        ground = np.argmax(energies <= energies.min() + self.tolerance)  # the earliest, which is the simplest
+        sums = np.column_stack([bonds, self.patterns.lengths(states @ self.patterns.amplitudes)])
+        is_twin = np.isclose(sums, sums[ground], 1e-7, 1e-7).all(axis=1)  # the weights are single floats
+        is_twin &= energies <= energies[ground] + self.tolerance
+        order = np.argsort(np.where(is_twin, -np.inf, energies), kind="stable")
+        # Twins may fill only half of the places, or they would crowd out their rivals.
+        twins = min(is_twin.sum(), MOST_STATES // 2)
+        order = np.concatenate([order[:twins], order[is_twin.sum() :]])[:MOST_STATES]
+        return states[order], energies[order], int(twins)
+
+
+@lru_cache(maxsize=64)
+def _ground_states(torus: Hamiltonian) -> States:
+    search = Search(torus)
+    search.hierarchies = MOST_HIERARCHIES
+    found = search.run()
+    return found.states[found.excess <= search.tolerance]
