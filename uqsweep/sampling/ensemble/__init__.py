@@ -1,0 +1,1 @@
+"""Averages over samples of disorder, each simulated in several independent copies."""

@@ -1,0 +1,90 @@
+"""From the thermal moments of each sample to the disorder averages, with a jackknife over the samples.
+
+Every moment is averaged as it is. So a susceptibility or specific heat is the mean of its thermal values, and a
+Binder ratio or a correlation length is a ratio of means.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.lattice import Lattice
+from uqsweep.models.observables import CORRELATION_LENGTH, OBSERVABLES, OF_THE_ORDER, Moments, evaluate
+from uqsweep.sampling.statistics.jackknife import SECANT, errors_of
+
+MOST_BLOCKS = 1024  # of the jackknife. Sample s is in block s modulo this, so memory stays bounded
+AVERAGED = OBSERVABLES | OF_THE_ORDER | {"correlation_length": CORRELATION_LENGTH}
+# Fields of `Moments`, and ⟨m⁴⟩, ⟨O⁴⟩, S(Q) and S(Q + k), from which the others follow.
+MOMENTS = (
+    *("m", "abs_m", "square", "fourth", "bond", "energy", "m_variance", "abs_m_variance"),
+    *("reduced_energy_variance", "order", "order_square", "order_fourth", "order_variance", "at_q", "beside_q"),
+)
+_SAME = 1e-12  # relative: samples that differ by less show no scatter
+
+
+def observables(moments: Floats, beta: Any, lattice: Lattice) -> Floats:
+    """From an array whose first axis holds MOMENTS, one whose first axis holds AVERAGED."""
+    known = dict(zip(MOMENTS, moments, strict=True))
+    fourth, order_fourth = known.pop("fourth"), known.pop("order_fourth")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        known["structure_ratio"] = known.pop("at_q") / known.pop("beside_q")
+        known["order_kurtosis"] = order_fourth / known["order_square"] ** 2 - 3
+    known["fourth_cumulant"] = fourth - 3 * known["square"] ** 2
+    found = evaluate(Moments(**known, wave_number=2 * math.pi / lattice.shape[0]), beta, AVERAGED)
+    return np.array(list(found.values()))
+
+
+class Averages:
+    """The sums of some numbers of each sample, by block."""
+
+    def __init__(self, shape: tuple[int, ...], samples: int) -> None:
+        blocks = min(samples, MOST_BLOCKS)
+        self.sums, self.counts = np.zeros((blocks, *shape)), np.zeros(blocks)
+
+    def add(self, first: int, numbers: Floats) -> None:
+        """Those of the samples from `first` on, which are along the last axis."""
+        blocks = (first + np.arange(numbers.shape[-1])) % MOST_BLOCKS
+        np.add.at(self.sums, blocks, np.moveaxis(numbers, -1, 0))
+        np.add.at(self.counts, blocks, 1)
+
+    def resampled(self) -> tuple[Floats, Floats]:
+        """The means of all samples and of all but each block, along the last axis, and the shares kept."""
+        sums, count = np.moveaxis(self.sums, 0, -1), self.counts.sum()
+        total = sums.sum(axis=-1, keepdims=True)
+        with np.errstate(invalid="ignore", divide="ignore"):  # one sample has no error
+            means = np.concatenate([total / count, (total - sums) / (count - self.counts)], axis=-1)
+        return means, 1 - self.counts / count
+
+
+def estimates(
+    means: Floats, kept: Floats, beta: float, lattice: Lattice, unseen: Mapping[str, float] | None = None
+) -> tuple[Floats, Floats]:
+    """The values and errors of AVERAGED, from the resampled means of MOMENTS.
+
+    A moment in which the samples don't differ at all may be off by its entry of `unseen`.
+    """
+    scatter = np.ptp(means, axis=1) * len(kept) > _SAME * np.abs(means[:, 0])
+    change = SECANT * np.array([(unseen or {}).get(name, 0.0) for name in MOMENTS]) * ~scatter
+    functions = observables(np.column_stack([means, *[means[:, 0] + change] * 2]), beta, lattice)
+    return functions[:, 0], errors_of(functions, kept)
+
+
+def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> dict[str, float]:
+    """About what the moments gain if this share of the time one spin is flipped out of saturated order."""
+    n_spins, couplings = energy.n_spins, [energy.K, energy.B, *dict(energy.further).values()]
+    step, variance, cost = 2 / n_spins, 4 / n_spins, 4 * max(map(abs, couplings))
+    powers = -step, -2 * step, -4 * step * (1 - step), variance
+    changes = {
+        **dict(zip(("abs_m", "square", "fourth", "abs_m_variance"), powers, strict=True)),
+        **dict(zip(("order", "order_square", "order_fourth", "order_variance"), powers, strict=True)),
+        "m": 0 if energy.has_flip_symmetry else step,
+        "m_variance": variance,
+        "bond": 2 * step,
+        "energy": cost / n_spins,
+        "reduced_energy_variance": (beta * cost) ** 2 / n_spins,
+    }
+    return {name: share * each for name, each in changes.items()}

@@ -1,0 +1,173 @@
+"""A group of 64 samples as a job. It runs until its own slowest sample is in equilibrium, and meets no other."""
+
+import math
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from uqsweep.models.base import Floats
+from uqsweep.models.orders import OVERLAP
+from uqsweep.sampling.ensemble import equilibration
+from uqsweep.sampling.ensemble.averages import MOMENTS, observables, one_flip
+from uqsweep.sampling.ensemble.copies import Copies
+from uqsweep.sampling.ensemble.series import BLOCKS, Means, thermal_moments
+from uqsweep.sampling.ensemble.setup import BY_SAMPLE, Setup
+from uqsweep.sampling.kernels.lanes import WORD_LANES
+from uqsweep.sampling.records import VERSION, Record
+from uqsweep.sampling.statistics.jackknife import SECANT
+from uqsweep.sampling.statistics.unseen import UNSEEN_EVENTS
+
+SECONDS_TO_SET_UP = 3e-3  # timed
+
+
+@dataclass(frozen=True)
+class SampleGroup:
+    """Its finished record has the `window` that was measured, and these arrays by temperature:
+
+        moments                  of each sample, by `MOMENTS`, temperature and lane
+        errors                   of each sample's observables, if they are wanted
+        correlation, distribution    their sums over the samples, and the sums of their squares
+        flaws, between, tau_int, drifts, flips
+
+    With tempering it also has `swaps` and `round_trips`. A checkpoint has `elapsed`, the sums and the states.
+    """
+
+    setup: Setup
+    number: int
+    lanes: int = WORD_LANES  # the samples that count. All 64 run and decide, so that adding some changes none
+    least: int = 0  # sweeps
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.setup.key},{self.number},{self.lanes},{self.least}"
+
+    @property
+    def seconds(self) -> float:
+        sweeps = min(max(self.setup.expected_sweeps, self.least), self.setup.ends[-1])
+        return SECONDS_TO_SET_UP + sweeps * self.setup.seconds_per_sweep
+
+    def finished(self, record: Record) -> bool:
+        if "window" not in record:
+            return False
+        (start, end), ends = record["window"].tolist(), [0, *self.setup.ends]
+        return end in ends and ends[ends.index(end) - 1] == start and (record["settled"] or end == ends[-1])
+
+    def advance(self, record: Record | None, seconds: float) -> Record:
+        deadline, copies, ends = time.monotonic() + seconds, Copies(self.setup, self.number), self.setup.ends
+        if record and record.get("limit") == ends[-1]:
+            elapsed, before = record["elapsed"], record["before"]
+            _restore(copies, record)
+        else:
+            elapsed, before = 0, np.full((len(self.setup.betas), len(equilibration.DRIFTING), WORD_LANES), np.nan)
+            copies.start()
+
+        for start, end in zip([0, *ends], ends, strict=False):
+            if end <= elapsed:
+                continue
+            edges = -(-(end - start) * np.arange(BLOCKS + 1) // BLOCKS)
+            if elapsed == start:
+                copies.begin_window()
+            while elapsed < end:
+                block = int(np.searchsorted(edges, elapsed - start, "right")) - 1
+                rows = min(copies.most_rows, int(edges[block + 1]) + start - elapsed)
+                copies.advance(rows, elapsed - start, block)
+                elapsed += rows
+                if elapsed < end and time.monotonic() > deadline:
+                    return {"version": VERSION, "limit": ends[-1], "elapsed": elapsed, "before": before} | _saved(copies)
+            window = _Window(copies, edges, before)
+            may_end = not self.setup.sweeps and end >= max(self.least, self.setup.least_sweeps)
+            if (settled := may_end and not window.flaws(WORD_LANES).any()) or end == ends[-1]:
+                head = {"version": VERSION, "window": np.array([start, end]), "settled": settled}
+                return head | window.results(self.lanes)
+            before = Means(copies.sums["series"], np.diff(edges)).of(list(equilibration.DRIFTING))[0]
+        raise AssertionError("the last window ends every run")
+
+
+def _saved(copies: Copies) -> Record:
+    states = {f"state.{name}": np.array([each[name] for each in copies.states]) for name in copies.states[0]}
+    return states | {f"sums.{name}": array for name, array in copies.sums.items()}
+
+
+def _restore(copies: Copies, checkpoint: Record) -> None:
+    names = [name for name in checkpoint if name.startswith("state.")]
+    for copy in range(copies.setup.copies):
+        copies.states.append({name.removeprefix("state."): np.array(checkpoint[name][copy]) for name in names})
+    copies.sums = {name: np.array(checkpoint[f"sums.{name}"]) for name in copies.sums}
+
+
+class _Window:
+    """One that has ended. Its blocks lie between the `edges`."""
+
+    def __init__(self, copies: Copies, edges: np.ndarray, before: Floats) -> None:
+        self.copies, self.setup, self.sums = copies, copies.setup, copies.sums
+        self.edges, self.before, self.sweeps = edges, before, int(edges[-1])
+
+    def mixing(self, lanes: int) -> equilibration.Mixing:
+        return equilibration.mixing(self.sums["series"], np.diff(self.edges), self.before, lanes)
+
+    def round_trips(self, lanes: int) -> float:
+        """Of the slowest sample, for each of its configurations. A single rung needs none."""
+        if len(self.setup.ladder) == 1:
+            return math.nan
+        return float(self.copies.counter("round_trips")[:, :lanes].mean(axis=0).min()) / len(self.setup.ladder)
+
+    def flaws(self, lanes: int) -> np.ndarray:
+        """Only the samples that count can have one, but all of them can show a drift."""
+        found = self.mixing(lanes)._replace(drifts=self.mixing(WORD_LANES).drifts)
+        return equilibration.flaws(found, self.sweeps, self.round_trips(lanes))
+
+    def results(self, lanes: int) -> Record:
+        copies, setup = self.copies, self.setup
+        moments = self._moments(jackknife=BY_SAMPLE in setup.measure)[..., :lanes]
+        record = {"moments": moments[:, 0], "flaws": self.flaws(lanes), **self.mixing(lanes)._asdict()}
+        record |= {"flips": self.sums["flips"], "round_trips": self.round_trips(lanes)}
+        if setup.algorithm != "wolff":
+            record |= {"flips": copies.counter("flips").sum(axis=0)[copies.recorded]}
+            record |= {"swaps": copies.counter("swaps").sum(axis=0)}
+        if BY_SAMPLE in setup.measure:
+            record["errors"] = self._errors(moments)
+        for name, curves in self._curves().items():
+            record[name] = np.array([np.sum(curves[..., :lanes] ** power, axis=-1) for power in (1, 2)])
+        return record
+
+    def _snapshots(self, name: str) -> Floats:
+        """Those that a measurement has taken in each block."""
+        return np.diff(-(-self.edges // self.setup.intervals[name]))
+
+    def _moments(self, *, jackknife: bool) -> Floats:
+        energy, name = self.setup.energy, "correlation_length"
+        moments = thermal_moments(
+            Means(self.sums["series"], np.diff(self.edges), jackknife=jackknife),
+            np.array(self.setup.betas),
+            energy.n_spins,
+            symmetric=energy.has_flip_symmetry,
+            overlap=self.setup.order == OVERLAP,
+        )
+        if name in self.sums:
+            waves = Means(self.sums[name][:, : self.copies.measured_copies], self._snapshots(name), jackknife=jackknife)
+            moments[[MOMENTS.index("at_q"), MOMENTS.index("beside_q")]] = self.copies.spatial.structure_factors(waves)
+        return moments
+
+    def _errors(self, moments: Floats) -> Floats:
+        """Of each sample's observables: a jackknife over the blocks, and a few flips that it may have missed."""
+        energy, betas, errors = self.setup.energy, self.setup.betas, []
+        share = SECANT * UNSEEN_EVENTS / (self.sweeps * self.setup.copies)
+        for rung, beta in enumerate(betas):
+            own, flip = moments[:, :, rung], one_flip(energy, beta)
+            with_flips = own[:, :1] + share * np.array([flip.get(name, 0.0) for name in MOMENTS])[:, None, None]
+            found = observables(np.concatenate([own, with_flips], axis=1), beta, energy.lattice)
+            shifts = found[:, 1:] - found[:, :1]
+            errors.append(np.sqrt((1 - 1 / BLOCKS) * np.sum(shifts[:, :-1] ** 2, axis=1) + (shifts[:, -1] / SECANT) ** 2))
+        return np.stack(errors, axis=1).astype(np.float32)
+
+    def _curves(self) -> dict[str, Floats]:
+        """By temperature, place on the inner axis and lane."""
+        spatial, curves = self.copies.spatial, {}
+        if "correlation" in self.sums:
+            taken = self._snapshots("correlation").sum() * self.copies.measured_copies
+            curves["correlation"] = spatial.correlation(self.sums["correlation"] / taken)
+        if "distribution" in self.sums:
+            curves["distribution"] = spatial.density(self.sums["distribution"])
+        return curves

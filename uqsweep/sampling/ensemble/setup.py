@@ -1,0 +1,116 @@
+"""All that the simulation of a line of temperatures depends on, beside which samples it takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
+
+from uqsweep.models.disorder import Realizations
+from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.orders import OVERLAP, UNIFORM
+from uqsweep.sampling.costs import expected_tau, measure_interval
+from uqsweep.sampling.ensemble.equilibration import window_ends
+from uqsweep.sampling.kernels.graph_wolff import GraphWolff
+from uqsweep.sampling.kernels.lanes import WORD_LANES
+from uqsweep.sampling.kernels.tempering import Tempering
+from uqsweep.sampling.kernels.tuning import WARM_UP
+
+VERSION = 1  # of the starts, the rules and the records
+# Spin updates of one group at one temperature: the least, which takes milliseconds, and the default limit, which
+# takes 20 s. An update by clusters counts as CLUSTER_WORK.
+LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
+LEAST_SWEEPS, LEAST_LIMIT = 256, 2**13
+BY_SAMPLE = "samples"  # in `measure`, it keeps the values of each
+
+
+@dataclass(frozen=True)
+class Setup:
+    energy: Hamiltonian  # at β = 1
+    betas: tuple[float, ...]  # those to measure, rising. Without tempering there is one
+    ladder: tuple[float, ...]  # those to simulate
+    algorithm: str
+    order: str
+    seed: int = 0
+    copies: int = 2
+    sweeps: int | None = None
+    burn_in: int | None = None
+    max_sweeps: int | None = None
+    measure: tuple[str, ...] = ()
+
+    @property
+    def pattern(self) -> str:
+        """The order that one copy's sampler measures."""
+        return UNIFORM if self.order == OVERLAP else self.order
+
+    def sampler(self, disorder: Realizations | None = None) -> Tempering | GraphWolff:
+        """That of one copy of 64 samples. Without tempering, its ladder has one rung."""
+        if self.algorithm == "wolff":
+            return GraphWolff(self.energy.scaled(self.betas[0]), WORD_LANES, self.pattern, disorder)
+        recorded = [beta in self.betas for beta in self.ladder]
+        return Tempering(self.energy, self.ladder, recorded, self.pattern, disorder)
+
+    @cached_property
+    def stream(self) -> str:
+        """What the random numbers follow from."""
+        moves = self.energy, self.ladder, self.algorithm, self.seed
+        return f"samples,{_digest(moves)}"
+
+    @cached_property
+    def key(self) -> str:
+        """It leaves out the limit, under which a run that has converged would end in the same way."""
+        settings = self.betas, self.order, self.copies, self.sweeps, self.burn_in, self.measure
+        return f"{self.stream},{_digest(settings)},v{VERSION}.{self.sampler().version}"
+
+    @cached_property
+    def work_per_sweep(self) -> int:
+        """Of one group at one temperature. A tiny system's sweep is mostly overhead."""
+        each = CLUSTER_WORK if self.algorithm == "wolff" else 1
+        return max(self.energy.n_spins, 64) * WORD_LANES * self.copies * each
+
+    @cached_property
+    def ends(self) -> list[int]:
+        """Those of all windows that a run may go through."""
+        burn_in = max(self.burn_in or 0, WARM_UP) if self.algorithm == "wolff" and self.burn_in is not None else self.burn_in
+        affordable = max(2 ** (MOST_WORK // self.work_per_sweep).bit_length() // 2, LEAST_LIMIT)
+        usual = 2 * self.sweeps if self.sweeps else affordable
+        return window_ends(self.sweeps, burn_in, self.max_sweeps or usual + (burn_in or 0))
+
+    @property
+    def least_sweeps(self) -> int:
+        """Before which a run of automatic length does not stop, so that it meets its rarer states."""
+        for_tails = LEAST_WORK // (self.work_per_sweep * len(self.ladder))
+        return max(LEAST_SWEEPS, for_tails, 2 * (self.burn_in or 0))
+
+    @cached_property
+    def intervals(self) -> dict[str, int]:
+        """The sweeps from one snapshot to the next, by the measurements that read them."""
+        algorithm = "wolff" if self.algorithm == "wolff" else "metropolis"
+        return {
+            name: measure_interval(name, self.energy, algorithm, WORD_LANES, self.pattern)
+            for name in ("correlation_length", "correlation")
+            if name in self.measure
+        }
+
+    @cached_property
+    def seconds_per_sweep(self) -> float:
+        """Of one group. The factor allows for the measurements."""
+        return 1.5 * self.copies * self.sampler().seconds_per_sweep
+
+    @property
+    def expected_sweeps(self) -> int:
+        """A rough guess of where a group's run ends: the slowest of its samples decides."""
+        if self.sweeps:
+            return self.ends[-1]
+        if self.algorithm == "tempering":  # a fit to spin glasses near their transition
+            return min(max(self.least_sweeps, int(len(self.ladder) * self.energy.n_spins**1.25)), self.ends[-1])
+        tau = expected_tau(self.energy.scaled(self.betas[0]), self.algorithm)
+        return min(max(self.least_sweeps, int(500 * tau)), self.ends[-1])
+
+    @property
+    def memory(self) -> float:
+        """The estimated bytes of one group: tables, states and their checkpoints, and sums."""
+        states = 8 * self.energy.n_spins * len(self.ladder) * (self.copies + 1)
+        return self.sampler().memory + 5 * states + 6e5 * self.copies * len(self.betas) + 2e7
+
+
+def _digest(value: object) -> str:
+    return blake2b(repr(value).encode(), digest_size=12).hexdigest()
