@@ -12,7 +12,7 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
-from uqsweep.models.orders import ORDERS, check_order, default_order
+from uqsweep.models.orders import PATTERNS, check_order, default_order
 from uqsweep.sampling.kernels.sampler import make_sampler
 from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.kernels.starts import Spins
@@ -115,11 +115,13 @@ def trajectory(
         raise InputError(f"can't be negative, not {beta}", "beta")
     if sweeps % every:
         raise InputError(f"{every} does not divide sweeps = {sweeps}", "every")
-    if (order := course.order or default_order(lattice, course.J)) not in ORDERS:
-        raise InputError(unknown("order", order, ORDERS), "order")
-    check_order(lattice, order)
     point = Parameters.of({"beta": course.beta, "h": course.h, "J": course.J, **course.further})
     hamiltonian = Hamiltonian.at(lattice, point)
+    if hamiltonian.is_disordered:
+        raise InputError("a trajectory is of one model: pass a sample from uqsweep.couplings as a graph")
+    if (order := course.order or default_order(lattice, point)) not in PATTERNS:
+        raise InputError(unknown("order", order, PATTERNS), "order")
+    check_order(lattice, order)
     sampler = make_sampler(
         hamiltonian, replicas, study.algorithm, order=order, single_flips=algorithm is None
     )

@@ -18,7 +18,6 @@ class Bonds(NamedTuple):
     leaving: NDArray[np.bool_]  # whether it leaves its cell along the last lattice vector
 
 
-@lru_cache(maxsize=8)
 def bonds_of(lattice: Lattice, coupling: str = "J") -> Bonds:
     if lattice.graph:
         ends, weights, _ = lattice.graph.arrays
@@ -26,6 +25,7 @@ def bonds_of(lattice: Lattice, coupling: str = "J") -> Bonds:
     return repeated(lattice, lattice.cell.links(coupling))
 
 
+@lru_cache(maxsize=8)
 def repeated(lattice: Lattice, links: tuple[Link, ...]) -> Bonds:
     """These bonds of one cell, in every cell: link by link, and then in the order of the cells."""
     cells = np.arange(lattice.n_cells, dtype=np.int32).reshape(lattice.shape)

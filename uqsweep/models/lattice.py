@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from uqsweep.models.cells import BUILT_IN, Link, UnitCell
 from uqsweep.models.graphs import Graph
-from uqsweep.models.parameters import ANISOTROPY, further_parameter
+from uqsweep.models.parameters import ANISOTROPY, DISORDER, further_parameter
 
 COMPLETE, GRAPH = "complete", "graph"
 BOUNDARIES = PERIODIC, FREE, ANTIPERIODIC = "periodic", "free", "antiperiodic"
@@ -81,9 +81,9 @@ class Lattice(NamedTuple):
     @cache  # noqa: B019 (a lattice is a small value)
     def further_parameters(self) -> Mapping[str, float]:
         """Those beside β, h and J that a model on it has, with their defaults."""
-        if not self.has_cells:
+        if self.is_complete:
             return {}
-        names = (*self.cell.couplings, ANISOTROPY)
+        names = (*self.cell.couplings, ANISOTROPY, *DISORDER) if self.has_cells else DISORDER
         return {name: further_parameter(name).default for name in names if name != "J"}
 
     @property

@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.parameters import J_SPREAD
 from uqsweep.models.signs import satisfying_signs
 
-ORDERS = UNIFORM, NEEL, STRIPE, THREE_SUBLATTICE = "uniform", "neel", "stripe", "three_sublattice"
+PATTERNS = UNIFORM, NEEL, STRIPE, THREE_SUBLATTICE = "uniform", "neel", "stripe", "three_sublattice"
+OVERLAP = "overlap"  # it has no pattern: O is |Σ σσ′| / N, of two independent copies
+ORDERS = *PATTERNS, OVERLAP
 
 # By component and sublattice.
 _AMPLITUDES = {
@@ -30,14 +34,20 @@ class Pattern(NamedTuple):
     amplitudes: Floats  # by component and sublattice
 
 
-def default_order(lattice: Lattice, J: float) -> str:
-    """Néel order where nearest neighbours repel and the lattice lets them alternate."""
-    repel = J > 0 if lattice.graph and lattice.graph.is_repulsive else J < 0
+def default_order(lattice: Lattice, point: Parameters) -> str:
+    """The overlap of random couplings of mean 0, or Néel order where neighbours repel and can alternate."""
+    further = dict(point.further)
+    mean = point.J * (1 - 2 * further.get("flipped", 0))
+    if mean == 0 and (point.J or further.get(J_SPREAD)):
+        return OVERLAP
+    repel = mean > 0 if lattice.graph and lattice.graph.is_repulsive else mean < 0
     return NEEL if repel and not lattice.is_complete and lattice.is_bipartite else UNIFORM
 
 
 def check_order(lattice: Lattice, order: str) -> None:
     """Refuse an order whose pattern does not fit the lattice."""
+    if order == OVERLAP and lattice.is_complete:
+        raise InputError("the overlap needs a lattice or a graph", "order")
     if order == NEEL and (lattice.is_complete or not lattice.is_bipartite):
         odd = lattice.has_cells and lattice.cell.halves
         reason = f"a periodic side of odd length, as at size {lattice.size}," if odd else "this model"

@@ -14,10 +14,18 @@ class FurtherParameter(NamedTuple):
     greatest: float = math.inf
 
 
+DISORDER = {
+    "flipped": FurtherParameter("chance of a flipped bond", least=0, greatest=1),
+    "broken": FurtherParameter("chance of a broken bond", least=0, greatest=1),
+    "vacancies": FurtherParameter("chance of an empty site", least=0, greatest=1),
+    J_SPREAD: FurtherParameter("standard deviation of the couplings", least=0),
+    H_SPREAD: FurtherParameter("standard deviation of the fields", least=0),
+}
 FURTHER_PARAMETERS = {
     "J2": FurtherParameter("second-neighbour coupling"),
     "J3": FurtherParameter("third-neighbour coupling"),
     ANISOTROPY: FurtherParameter("weight of the bonds along the last lattice vector", default=1.0),
+    **DISORDER,
 }
 _OF_A_CELL = FurtherParameter("coupling")
 

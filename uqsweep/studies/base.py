@@ -60,6 +60,11 @@ class Study(Settings):
     # Raised by a release that mends wrong values. `outdated` says which.
     revision: ClassVar[int] = 0
 
+    @classmethod
+    def implied_settings(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Defaults that follow from the rest of the study's table, such as the axes that it names."""
+        return {}
+
     @abstractmethod
     def variables(self) -> Mapping[str, Variable]:
         """What is stored for each point, besides `status`."""

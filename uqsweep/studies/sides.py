@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Couplings, Model
+from uqsweep.models.disorder import Defects
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
@@ -23,9 +24,11 @@ MAX_COUPLING = 1e9  # rounding then leaves the pressure six decimals
 
 Phase = Annotated[Literal["+", "-"], BeforeValidator(lambda typed: "-" if typed == "−" else typed)]
 
+NO_COUPLINGS = "budget", *Defects._fields
+
 
 def check_couplings(axes: Axes, limit: float, purpose: str = "") -> None:
-    largest = {name: float(np.abs(values).max()) for name, values in axes.items() if name != "budget"}
+    largest = {name: float(np.abs(values).max()) for name, values in axes.items() if name not in NO_COUPLINGS}
     beta = largest.pop("beta")
     if ANISOTROPY in largest:
         largest[f"J × {ANISOTROPY}"] = largest["J"] * largest.pop(ANISOTROPY)
@@ -36,10 +39,11 @@ def check_couplings(axes: Axes, limit: float, purpose: str = "") -> None:
 
 def check_range(name: str, values: Floats) -> None:
     """Of a further parameter."""
-    _, _, least, greatest = further_parameter(name)
+    long_name, _, least, greatest = further_parameter(name)
     for value in (values.min(), values.max()):
         if not least <= value <= greatest:
-            raise InputError(f"lies between {least:g} and {greatest:g}, and here reaches {value:g}", name)
+            rule = f"lies between {least:g} and {greatest:g}" if greatest < np.inf else "is never negative"
+            raise InputError(f"the {long_name} {rule}, and here reaches {value:g}", name)
 
 
 class Change(Settings):

@@ -143,7 +143,7 @@ class Simulate(RecordStudy):
     def chain(self, point: Parameters) -> PointChain:
         """The job of one point. It keeps a histogram where finite-size scaling can use one."""
         lattice = self.lattice
-        hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point.J)
+        hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point)
         intervals = tuple(
             (name, measure_interval(name, hamiltonian, self.algorithm, self.replicas, order))
             for name in self.measure
@@ -240,7 +240,7 @@ class Simulate(RecordStudy):
     def derived(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         """Points that were stored without an order keep their runs, if it is uniform."""
         lattice = self.lattice
-        is_uniform = [(self.order or default_order(lattice, J)) == UNIFORM for J in points["J"].tolist()]
+        is_uniform = [(self.order or default_order(lattice, each)) == UNIFORM for each in _one_by_one(points)]
         follows = (values["order"] < 0) & np.array(is_uniform)
         found = of_uniform_order(values, points["beta"], lattice.n_spins) | {"order": ORDERS.index(UNIFORM)}
         return {name: np.where(follows, each, values[name]) for name, each in found.items()}

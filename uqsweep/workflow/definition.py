@@ -118,6 +118,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
     table = {key: value for key, value in table.items() if key not in lacking}
     _check_keys(table, cls, further)
     settings = {key: value for key, value in table.items() if key in cls.model_fields and key not in LABELS}
+    settings = cls.implied_settings(table) | settings
 
     limit = MAX_SIMULATED_POINTS if issubclass(cls, RecordStudy) else MAX_POINTS
     axes = read_axes(table, [*cls.own_axes, *further], limit)

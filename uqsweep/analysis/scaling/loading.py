@@ -119,7 +119,7 @@ class Plane:
     def model(self, size: int) -> SizedModel:
         lattice = self.source.study.model.lattice_at(int(size))
         return SizedModel(
-            lattice, self.couplings, self.source.study.order or default_order(lattice, self.couplings.J)
+            lattice, self.couplings, self.source.study.order or default_order(lattice, self.couplings)
         )
 
     @cached_property

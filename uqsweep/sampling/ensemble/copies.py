@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.orders import OVERLAP, default_order, pattern_of
 from uqsweep.sampling.ensemble.series import BLOCKS, N_SERIES, add_series, overlaps
 from uqsweep.sampling.ensemble.setup import Setup
@@ -64,7 +65,8 @@ class Copies:
     def start(self) -> None:
         """Even copies start in the order of the model without disorder, and odd ones at random."""
         energy = self.setup.energy
-        pattern = default_order(energy.lattice, energy.K) if self.setup.order == OVERLAP else self.setup.order
+        without_disorder = default_order(energy.lattice, Parameters(1.0, energy.B, energy.K))
+        pattern = without_disorder if self.setup.order == OVERLAP else self.setup.order
         sublattices, amplitudes = pattern_of(energy.lattice, pattern)
         ordered = np.tile((amplitudes[0, sublattices] > 0) ^ (energy.B < 0), (WORD_LANES, 1))
         for copy in range(self.setup.copies):

@@ -47,10 +47,15 @@ class Correlation(Measure):
         periodic = lattice.boundaries[0] == PERIODIC
         add_unlike_pairs(sums, samples, shape, across, periodic, _every_word(length * across))
 
-    def estimate(self, blocks: Blocks, excitations: Sequence[Excitation]) -> tuple[Any, Any]:
+    @property
+    def pairs(self) -> NDArray[Any]:
+        """Their number, by distance."""
         lattice = self.hamiltonian.lattice
-        length, distances = lattice.shape[0], self.axis(lattice)
-        pairs = (length - distances * (lattice.boundaries[0] != PERIODIC)) * (lattice.n_spins // length)
+        length, is_open = lattice.shape[0], lattice.boundaries[0] != PERIODIC
+        return (length - self.axis(lattice) * is_open) * (lattice.n_spins // length)
+
+    def estimate(self, blocks: Blocks, excitations: Sequence[Excitation]) -> tuple[Any, Any]:
+        distances, pairs = self.axis(self.hamiltonian.lattice), self.pairs
         correlation = 1 - 2 * blocks.means / pairs[:, None]
         # A flipped spin reverses its two pairs.
         missed = math.hypot(*(self.missed_share(each, blocks) * flipped_spins(each) for each in excitations))
