@@ -8,7 +8,7 @@ from small_models import graph
 
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
-from uqsweep.models.orders import ORDERS, check_order, default_order, pattern_of
+from uqsweep.models.orders import PATTERNS, check_order, default_order, pattern_of
 from uqsweep.studies.base import follow
 from uqsweep.studies.simulate import Simulate
 
@@ -54,7 +54,7 @@ def draw(rng):
 
     lattice = Simulate(**settings).lattice
     if rng.random() < 0.5:
-        settings["order"] = str(rng.choice([order for order in ORDERS if _fits(lattice, order)]))
+        settings["order"] = str(rng.choice([order for order in PATTERNS if _fits(lattice, order)]))
     if not Hamiltonian.at(lattice, Parameters.of(point)).is_frustrated and rng.random() < 0.5:
         settings["algorithm"] = "wolff"
     return settings | {"replicas": int(rng.choice([8, 64, 64, 100])), "seed": int(rng.integers(2**31))}, point
@@ -90,7 +90,7 @@ def enumerated(settings, point):
     ends, couplings, fields = Hamiltonian.at(lattice, Parameters.of(point | {"beta": 1.0})).network()
     products, weights = spins[:, ends[:, 0]] * spins[:, ends[:, 1]], hamiltonian.weights()
     e, m = -(products @ couplings + spins @ fields) / N, spins.sum(axis=1) / N
-    sublattices, amplitudes = pattern_of(lattice, study.order or default_order(lattice, point["J"]))
+    sublattices, amplitudes = pattern_of(lattice, study.order or default_order(lattice, Parameters.of(point)))
     patterns = amplitudes[:, sublattices].T
     order = np.linalg.norm(spins @ patterns, axis=1) / N
 

@@ -83,6 +83,12 @@ def simulate(
     J2: AxisLike | None = None,
     J3: AxisLike | None = None,
     anisotropy: AxisLike | None = None,
+    flipped: AxisLike | None = None,
+    broken: AxisLike | None = None,
+    vacancies: AxisLike | None = None,
+    J_spread: AxisLike | None = None,
+    h_spread: AxisLike | None = None,
+    samples: float | None = None,
     order: str | None = None,
     measure: str | Sequence[str] | None = None,
     algorithm: Literal["metropolis", "wolff"] | None = None,
@@ -118,14 +124,22 @@ def simulate(
         The couplings of second and third neighbours.
     anisotropy : axis, default 1
         The weight of the nearest-neighbour bonds that leave their cell along the last lattice vector.
-    order : {"uniform", "neel", "stripe", "three_sublattice"}, optional
-        The order parameter. By default "neel" where J < 0 on a bipartite lattice, and else "uniform".
+    flipped, broken, vacancies : axis, default 0
+        The chance that a nearest-neighbour bond has the opposite sign or is absent, and that a site is empty.
+    J_spread, h_spread : axis, default 0
+        The standard deviation of a Gaussian term in each bond's J, and in each site's h.
+    samples : int, default 256
+        The samples of that disorder to average. With `precision`, more are added as needed.
+    order : {"uniform", "neel", "stripe", "three_sublattice", "overlap"}, optional
+        The order parameter. By default "overlap" where the couplings are random with mean 0, "neel" where
+        J < 0 on a bipartite lattice, and else "uniform".
     measure : str or list of str, optional
-        Any of "correlation_length", "correlation" and "distribution", beside the usual variables.
+        Any of "correlation_length", "correlation" and "distribution", beside the usual variables. "samples"
+        adds each sample's own values, such as `energy_by_sample`.
     algorithm : {"metropolis", "wolff"}, default "metropolis"
         Single flips, or clusters, which are faster near a critical point.
     replicas : int, default 64
-        Independent chains, which start from different states.
+        Independent chains, which start from different states. With disorder, the copies of each sample: 2.
     sweeps, burn_in : int, optional
         Sweeps to measure and to discard, per replica. Without them, each point finds its own.
     precision : dict, optional

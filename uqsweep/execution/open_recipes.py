@@ -62,8 +62,10 @@ class OpenRecipes:
         return next(filter(job.finished, map(frames.unpack, self.records.finished(job.key))), None)
 
     def is_untouched(self, job: Divisible) -> bool:
-        """Whether no part of it has begun, for any recipe and in any run."""
+        """Whether its parts follow each other, and none has begun, for any recipe and in any run."""
         first = next(job.in_parts())[0]
+        if not is_successive(first):
+            return False
         return first.checkpoint_key not in self._turns and not any(self.records.finished(first.key))
 
     def divide(self, job: Divisible) -> None:

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.parameters import H_SPREAD, J_SPREAD
 
+MAX_SAMPLES = 10**7
+
 
 class Defects(NamedTuple):
     """The chances that a nearest-neighbour bond is flipped or absent, and that a site is empty."""

@@ -45,6 +45,7 @@ class Flaw(IntEnum):
     IMPRECISE = 4  # its errors can be trusted, but exceed `precision`
     FEW_REPLICAS = 5  # to search a frustrated system for its valleys
     UNRESOLVED = 6  # a sampled bound's curve has a feature finer than its rungs
+    FEW_TRIPS = 7  # tempering has not carried every replica from hot to cold and back
 
 
 class Goal(NamedTuple):

@@ -51,7 +51,9 @@ def cases(lattice: Lattice, at: Parameters, order: str | None) -> Iterator[tuple
         first = int(left.argmax())
         alike = (traits == traits[:, [first]]).all(axis=0)
         further = tuple(name for (name, _), each in zip(at.further, acting, strict=True) if each[first])
-        own_order = order or default_order(lattice, Parameters.of({k: v[first] for k, v in at.by_name().items()}))
+        own_order = order or default_order(
+            lattice, Parameters.of({k: v[first] for k, v in at.by_name().items()})
+        )
         yield Case(further, own_order, bool(traits[-1, first])), np.flatnonzero(alike)
         left &= ~alike
 

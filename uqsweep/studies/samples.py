@@ -6,14 +6,16 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from uqsweep.errors import InputError
+from uqsweep.models.disorder import MAX_SAMPLES
 from uqsweep.models.orders import OVERLAP
 from uqsweep.models.parameters import DISORDER
 from uqsweep.studies.base import Coordinate, Variable
 from uqsweep.studies.settings import Count
 
 DEFAULT_SAMPLES = 256  # which give an error to about 5%, and a mean to 6% of the scatter between samples
-MAX_SAMPLES = 10**7
 MOST_LISTED = 10**6  # samples, each with its own values
+SAMPLES_DONE = Variable("samples", "of disorder that were averaged; 1 where there is none", "int64")
 
 SampleCount = Annotated[Count, Field(ge=2, le=MAX_SAMPLES)]
 
@@ -26,6 +28,24 @@ def names_disorder(table: Mapping[str, Any]) -> bool:
 
 def names_overlap(table: Mapping[str, Any]) -> bool:
     return str(table.get("order")).strip().lower() == OVERLAP
+
+
+def refuse_samples(table: Mapping[str, Any]) -> None:
+    """For a study in which nothing is random."""
+    if "samples" in table:
+        raise InputError(f"counts samples of disorder, and none is named: {', '.join(DISORDER)}", "samples")
+
+
+def check_listing(samples: int | None) -> None:
+    """Of `measure = ["samples"]`."""
+    if not samples:
+        raise InputError(
+            f"samples are those of disorder, and none is named: {', '.join(DISORDER)}", "measure"
+        )
+    if samples > MOST_LISTED:
+        raise InputError(
+            f"the values of up to {MOST_LISTED:,} samples can be kept, not {samples:,}", "measure"
+        )
 
 
 def by_sample(variables: Mapping[str, Variable]) -> dict[str, Variable]:

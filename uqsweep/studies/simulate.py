@@ -13,10 +13,13 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.observables import MEASURED, OF_THE_ORDER, Observable, observables_of
-from uqsweep.models.orders import ORDERS, UNIFORM, check_order, default_order
+from uqsweep.models.observables import MEASURED, OF_THE_ORDER, Measured, Observable, observables_of
+from uqsweep.models.orders import ORDERS, OVERLAP, UNIFORM, check_order, default_order
 from uqsweep.sampling.chain import is_outdated
 from uqsweep.sampling.costs import SLOW, clusters_are_faster, measure_interval
+from uqsweep.sampling.ensemble.averages import AVERAGED
+from uqsweep.sampling.ensemble.setup import BY_SAMPLE
+from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
 from uqsweep.sampling.measures import MEASURES, check_measure
 from uqsweep.sampling.point import PointChain
@@ -24,6 +27,7 @@ from uqsweep.sampling.records import Flaw, of_uniform_order, upgraded
 from uqsweep.sampling.statistics.energy_histograms import keeps_histogram
 from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.stopping import SEARCHING_REPLICAS
+from uqsweep.studies.averaged import AveragedPoint
 from uqsweep.studies.base import (
     COSTLY,
     HEAD_START,
@@ -39,9 +43,21 @@ from uqsweep.studies.base import (
 )
 from uqsweep.studies.model_table import ModelTable
 from uqsweep.studies.order_setting import OrderSetting
+from uqsweep.studies.samples import (
+    DEFAULT_SAMPLES,
+    SAMPLES_DONE,
+    SampleCount,
+    by_sample,
+    check_listing,
+    names_disorder,
+    names_overlap,
+    refuse_samples,
+    sample_axis,
+)
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 from uqsweep.studies.simulate_variables import INNER_AXES, flags_at_precision, is_better_run, variables_of
 
+REPLICAS = PointChain.replicas
 MAX_SWEEPS = 10**15
 MAX_PARAMETER = 1e30
 USUAL_SPREAD, WIDE_SPREAD = 3, 10  # of the CPU time about its estimate, from benchmarks/estimates.py
@@ -56,7 +72,10 @@ class Simulate(RecordStudy):
     algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
     order: OrderSetting | None = None
     measure: tuple[Annotated[str, AnyCase], ...] = ()
-    replicas: Annotated[Count, Field(le=MAX_REPLICAS)] = 64
+    replicas: Annotated[Count, Field(le=MAX_REPLICAS)] | None = (
+        REPLICAS  # or by point, where some have disorder
+    )
+    samples: SampleCount | None = None
     sweeps: Annotated[Count, Field(le=MAX_SWEEPS)] | None = None
     burn_in: Annotated[Whole, Field(le=MAX_SWEEPS)] | None = None
     precision: dict[str, Annotated[Number, Field(gt=0)]] | None = None
@@ -65,6 +84,7 @@ class Simulate(RecordStudy):
     run_settings: ClassVar[tuple[str, ...]] = (
         "measure",
         "replicas",
+        "samples",
         "sweeps",
         "burn_in",
         "precision",
@@ -75,10 +95,18 @@ class Simulate(RecordStudy):
         "max_sweeps": lambda old, new: None in (old, new) or new >= old,
         "precision": _tighter,
         "measure": lambda old, new: set(new) >= set(old),
-        "replicas": lambda old, new: new >= old,
+        "replicas": lambda old, new: None in (old, new) or new >= old,
+        "samples": lambda old, new: None in (old, new) or new >= old,
     }
     wider: ClassVar[str] = "more replicas; each then needs fewer sweeps for the same errors"
     revision: ClassVar[int] = 1
+
+    @classmethod
+    def implied_settings(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        if names_disorder(table) or names_overlap(table):
+            return {"samples": DEFAULT_SAMPLES, "replicas": None}
+        refuse_samples(table)
+        return {}
 
     @field_validator("model")
     @classmethod
@@ -98,9 +126,9 @@ class Simulate(RecordStudy):
     @classmethod
     def _known_measures(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         for name in names:
-            if name not in MEASURED:
-                raise InputError(unknown("measure", name, MEASURED))
-        return tuple(name for name in MEASURED if name in names)
+            if name not in (*MEASURED, BY_SAMPLE):
+                raise InputError(unknown("measure", name, [*MEASURED, BY_SAMPLE]))
+        return tuple(name for name in (*MEASURED, BY_SAMPLE) if name in names)
 
     @field_validator("precision", mode="before")
     @classmethod
@@ -114,14 +142,16 @@ class Simulate(RecordStudy):
         self.model.check_size(self.size, finite=True)
         if self.order:
             check_order(self.lattice, self.order)
-        for name in self.measure:
+        for name in self.measured:
             check_measure(self.lattice, name)
+        if BY_SAMPLE in self.measure:
+            check_listing(self.samples)
         for name in self.precision or ():
             if name in MEASURED and MEASURED[name].inner:
                 raise InputError(f"{name} has many values, so it can't be a target", "precision")
             if name in MEASURED and name not in self.measure:
                 raise InputError(f'{name} is not measured: add measure = ["{name}"]', "precision")
-            if name not in (known := [*self.observables, *self.measure]):
+            if name not in (known := [*self.observables, *self.measured]):
                 raise InputError(unknown("variable", name, known), "precision")
         if self.sweeps and self.precision:
             raise InputError(
@@ -140,20 +170,33 @@ class Simulate(RecordStudy):
     def observables(self) -> dict[str, Observable]:
         return observables_of(self.lattice) | OF_THE_ORDER
 
+    @property
+    def measured(self) -> dict[str, Measured]:
+        return {name: MEASURED[name] for name in self.measure if name != BY_SAMPLE}
+
+    def job(self, point: Parameters) -> PointChain | AveragedPoint:
+        if self.samples:
+            lattice = self.lattice
+            order = self.order or default_order(lattice, point)
+            if order == OVERLAP or Hamiltonian.at(lattice, point).is_disordered:
+                return AveragedPoint(self, point, order)
+        return self.chain(point)
+
     def chain(self, point: Parameters) -> PointChain:
-        """The job of one point. It keeps a histogram where finite-size scaling can use one."""
+        """The job of a point without disorder. It keeps a histogram where finite-size scaling can use one."""
         lattice = self.lattice
         hamiltonian, order = Hamiltonian.at(lattice, point), self.order or default_order(lattice, point)
+        replicas = self.replicas or REPLICAS
         intervals = tuple(
-            (name, measure_interval(name, hamiltonian, self.algorithm, self.replicas, order))
-            for name in self.measure
+            (name, measure_interval(name, hamiltonian, self.algorithm, replicas, order))
+            for name in self.measured
         )
         return PointChain(
             hamiltonian,
             self.seed,
             point=point,
             algorithm=self.algorithm,
-            replicas=self.replicas,
+            replicas=replicas,
             sweeps=self.sweeps,
             burn_in=self.burn_in,
             precision=tuple((self.precision or {}).items()),
@@ -163,14 +206,20 @@ class Simulate(RecordStudy):
         )
 
     def variables(self) -> Mapping[str, Variable]:
-        return variables_of(self.observables | {name: MEASURED[name] for name in self.measure})
+        variables = variables_of(self.observables | self.measured)
+        if BY_SAMPLE in self.measure:
+            variables |= by_sample(
+                {name: each for name, each in variables.items() if name.removesuffix("_err") in AVERAGED}
+            )
+        return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
 
     def inner_axes(self) -> Mapping[str, Coordinate]:
-        return {
+        axes = {
             axis: Coordinate(INNER_AXES[axis], (axis,), MEASURES[name].axis(self.lattice))
-            for name in self.measure
-            for axis in MEASURED[name].inner
+            for name, each in self.measured.items()
+            for axis in each.inner
         }
+        return axes | (sample_axis(self.samples) if self.samples and BY_SAMPLE in self.measure else {})
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         return {
@@ -187,7 +236,10 @@ class Simulate(RecordStudy):
             if max(beta, 1) * max(1, *map(abs, corner.values())) > MAX_PARAMETER:
                 names = "β, h, J, βh and βJ" + (", and any further parameter," if len(corner) > 2 else "")
                 raise InputError(f"{names} are limited to {MAX_PARAMETER:g} in a simulation", "beta")
-            burn_in = self.chain(Parameters.of(corner | {"beta": beta})).goal.first_burn_in
+            if isinstance(job := self.job(Parameters.of(corner | {"beta": beta})), AveragedPoint):
+                job.check()
+                continue
+            burn_in = job.goal.first_burn_in
             if self.max_sweeps and burn_in + (self.sweeps or 1) > self.max_sweeps:
                 reason = f"{self.algorithm} needs {burn_in} sweeps of burn-in, which count too"
                 raise InputError(reason, "max_sweeps")
@@ -195,7 +247,9 @@ class Simulate(RecordStudy):
     def describe(self) -> str:
         goals = ", ".join(f"{name} ± {error:g}" for name, error in (self.precision or {}).items())
         length = f"{self.sweeps:,} sweeps" if self.sweeps else f"to {goals}" if goals else "until converged"
-        return f"{self.model.describe()} by {self.algorithm}, replicas = {self.replicas}, {length}"
+        counts = {"samples": self.samples, "replicas": self.replicas}
+        sizes = "".join(f"{name} = {count}, " for name, count in counts.items() if count)
+        return f"{self.model.describe()} by {self.algorithm}, {sizes}{length}"
 
     def advice(self, axes: Axes) -> Sequence[str]:
         # A thinned grid, in its weakest field, shows whether any part is slow.
@@ -243,16 +297,17 @@ class Simulate(RecordStudy):
         is_uniform = [(self.order or default_order(lattice, each)) == UNIFORM for each in _one_by_one(points)]
         follows = (values["order"] < 0) & np.array(is_uniform)
         found = of_uniform_order(values, points["beta"], lattice.n_spins) | {"order": ORDERS.index(UNIFORM)}
-        return {name: np.where(follows, each, values[name]) for name, each in found.items()}
+        derived = {name: np.where(follows, each, values[name]) for name, each in found.items()}
+        return derived | ({"samples_done": np.maximum(values["samples_done"], 1)} if self.samples else {})
 
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
-        return is_better_run(new, old, self.measure)
+        return is_better_run(new, old, [*self.measured, *["energy_by_sample"] * (BY_SAMPLE in self.measure)])
 
     def rejudged(self, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         return flags_at_precision(values, self.precision or {})
 
     def seconds(self, points: Points) -> Floats:
-        return np.array([self.chain(point).seconds for point in _one_by_one(points)])
+        return np.array([self.job(point).seconds for point in _one_by_one(points)])
 
     def seconds_spread(self, axes: Axes) -> float:
         is_plain = all(Hamiltonian.at(self.lattice, Parameters.of(each)).is_plain for each in _corners(axes))
@@ -260,10 +315,12 @@ class Simulate(RecordStudy):
         return 1 if self.sweeps else USUAL_SPREAD if is_usual else WIDE_SPREAD
 
     def workers_per_point(self) -> int:
+        if self.samples:
+            return -(-self.samples // WORD_LANES)
         return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups())
 
     def memory(self, axes: Axes) -> float:
-        quickest = (self.chain(Parameters.of(each | {"beta": 0.0})) for each in _corners(axes, but=["beta"]))
+        quickest = (self.job(Parameters.of(each | {"beta": 0.0})) for each in _corners(axes, but=["beta"]))
         return 4e6 + max(
             each.memory(whole=HEAD_START * each.seconds < LONGEST_UNDIVIDED) for each in quickest
         )
@@ -273,12 +330,12 @@ class Simulate(RecordStudy):
         return measured + (12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000)
 
     def parts_bytes(self, points: Points) -> ArrayLike:
-        return [
-            chain.parts_bytes * (chain.seconds >= COSTLY) for chain in map(self.chain, _one_by_one(points))
-        ]
+        return [job.parts_bytes * (job.seconds >= COSTLY) for job in map(self.job, _one_by_one(points))]
 
     def recipe(self, point: Point) -> Recipe:
-        chain = self.chain(Parameters.of({name: float(each) for name, each in point.items()}))
+        chain = self.job(Parameters.of({name: float(each) for name, each in point.items()}))
+        if isinstance(chain, AveragedPoint):
+            return (yield from chain.recipe())
         (stored,) = yield [chain]
         record, values = upgraded(stored), {}
         for name in (self.observables.keys() | self.measure) & record["values"].keys():
@@ -287,10 +344,16 @@ class Simulate(RecordStudy):
             values[name], values[f"{name}_err"] = record[name], record[f"{name}_err"]
         if "order" not in record:
             values |= of_uniform_order(values, chain.point.beta, chain.hamiltonian.n_spins)
+        if self.samples:  # they are all the same
+            values["samples_done"] = 1
+            for name in self.variables().keys() & {
+                f"{each}_by_sample{end}" for each in values for end in ("", "_err")
+            }:
+                values[name] = np.full(self.samples, values[name.replace("_by_sample", "")])
         return values | {
             "order": ORDERS.index(chain.recording.order),
             "tau_int": record["tau_int"],
-            "ess": self.replicas * record["sweeps"] / (2 * record["tau_int"]),
+            "ess": chain.replicas * record["sweeps"] / (2 * record["tau_int"]),
             "rhat": record["rhat"],
             "converged": record["flaw"] == Flaw.NONE,
             "flaw": int(record["flaw"]),

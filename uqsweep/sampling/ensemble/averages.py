@@ -1,7 +1,7 @@
 """From the thermal moments of each sample to the disorder averages, with a jackknife over the samples.
 
-Every moment is averaged as it is. So a susceptibility or specific heat is the mean of its thermal values, and a
-Binder ratio or a correlation length is a ratio of means.
+Every moment is averaged as it is. So a susceptibility or specific heat is the mean of its thermal values,
+and a Binder ratio or a correlation length is a ratio of means.
 """
 
 import math
@@ -21,7 +21,15 @@ AVERAGED = OBSERVABLES | OF_THE_ORDER | {"correlation_length": CORRELATION_LENGT
 # Fields of `Moments`, and ⟨m⁴⟩, ⟨O⁴⟩, S(Q) and S(Q + k), from which the others follow.
 MOMENTS = (
     *("m", "abs_m", "square", "fourth", "bond", "energy", "m_variance", "abs_m_variance"),
-    *("reduced_energy_variance", "order", "order_square", "order_fourth", "order_variance", "at_q", "beside_q"),
+    *(
+        "reduced_energy_variance",
+        "order",
+        "order_square",
+        "order_fourth",
+        "order_variance",
+        "at_q",
+        "beside_q",
+    ),
 )
 _SAME = 1e-12  # relative: samples that differ by less show no scatter
 

@@ -59,7 +59,9 @@ class Copies:
             if name == "correlation_length":
                 sums[name] = np.zeros((*by_block, MEANS + self.spatial.waves.squared, WORD_LANES))
             elif name in MEASURES:
-                sums[name] = np.zeros((temperatures, len(MEASURES[name].axis(setup.energy.lattice)), WORD_LANES))
+                sums[name] = np.zeros(
+                    (temperatures, len(MEASURES[name].axis(setup.energy.lattice)), WORD_LANES)
+                )
         return sums
 
     def start(self) -> None:
@@ -77,7 +79,10 @@ class Copies:
             self.states.append(self.sampler.start(for_moves, chaos if copy % 2 else ordered))
 
     def begin_window(self) -> None:
-        for array in (*self.sums.values(), *(each[name] for each in self.states for name in COUNTERS if name in each)):
+        for array in (
+            *self.sums.values(),
+            *(each[name] for each in self.states for name in COUNTERS if name in each),
+        ):
             array[...] = 0
         self.sums["beginning"][...] = self.states[0]["spins"][self.recorded]
 
@@ -100,11 +105,15 @@ class Copies:
             if not repeated:
                 signed = overlaps(words[copy], partner, self._sites) if is_overlap else samples.M
                 order = further_series(ORDER, samples) if samples.order.size else np.abs(signed, dtype=float)
-                self._add_measures(copy, block, done, ~(words[copy] ^ partner) if is_overlap else words[copy], signed)
+                self._add_measures(
+                    copy, block, done, ~(words[copy] ^ partner) if is_overlap else words[copy], signed
+                )
             memory = overlaps(words[copy], sums["beginning"], self._sites)
             add_series(sums["series"][block, copy], samples, self._couplings, order, memory, n_spins)
 
-    def _add_measures(self, copy: int, block: int, done: int, words: Words, signed: NDArray[np.int64]) -> None:
+    def _add_measures(
+        self, copy: int, block: int, done: int, words: Words, signed: NDArray[np.int64]
+    ) -> None:
         temperatures, sums = len(self.setup.betas), self.sums
         if "distribution" in sums:
             self.spatial.add_values(sums["distribution"], signed.reshape(temperatures, -1, WORD_LANES))

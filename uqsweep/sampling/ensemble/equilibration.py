@@ -19,9 +19,9 @@ from uqsweep.sampling.records import Flaw
 from uqsweep.sampling.stopping import MAX_DRIFT, STUCK_SWEEPS
 
 FIRST_WINDOW = 32  # its end
-# The share of a sample's variance that lies between the halves of its copies. It is 3τ/sweeps for two copies that
-# mix, and 1 for stuck ones. The greatest of 64 samples is about five times the usual one, so the limit asks for
-# 75 τ of those and more than 15 τ of the slowest.
+# The share of a sample's variance that lies between the halves of its copies. It is 3τ/sweeps for two copies
+# that mix, and 1 for stuck ones. The greatest of 64 samples is about five times the usual one, so the limit
+# asks for 75 τ of those, and for 15 τ of the slowest.
 MOST_BETWEEN, STUCK_BETWEEN = 0.2, 0.8
 LEAST_ROUND_TRIPS = 1  # in a window, for each configuration of the slowest sample
 DRIFTING = E, O2
@@ -57,7 +57,9 @@ def mixing(sums: Floats, counts: Floats, before: Floats, lanes: int) -> Mixing:
 
     used = counts > 0
     blocks = sums[used, :, :, O1, :lanes] / counts[used, None, None, None]
-    inefficiency = blocks.var(axis=(0, 1)).sum(axis=-1) / variances[O1].sum(axis=-1) * counts.sum() / (BLOCKS - 1)
+    inefficiency = (
+        blocks.var(axis=(0, 1)).sum(axis=-1) / variances[O1].sum(axis=-1) * counts.sum() / (BLOCKS - 1)
+    )
     changes = means.of(list(DRIFTING))[0] - before[..., :lanes]
     changes *= np.abs(changes) > _ROUNDING * np.abs(before[..., :lanes])
     drifts = np.stack([np.sum(changes**power, axis=-1) for power in range(3)], axis=-1)
@@ -73,7 +75,7 @@ def has_drifted(drifts: Floats) -> NDArray[np.bool_]:
 def flaws(found: Mixing, sweeps: int, round_trips: float) -> NDArray[np.int64]:
     """By temperature. `round_trips` is NaN without tempering."""
     conditions = {
-        Flaw.FEW_ROUND_TRIPS: np.full(len(found.between), round_trips < LEAST_ROUND_TRIPS),
+        Flaw.FEW_TRIPS: np.full(len(found.between), round_trips < LEAST_ROUND_TRIPS),
         Flaw.STUCK: (found.between > STUCK_BETWEEN) & (sweeps >= STUCK_SWEEPS),
         Flaw.SHORT: ~(found.between <= MOST_BETWEEN) | (sweeps < BLOCKS),
         Flaw.DRIFTING: has_drifted(found.drifts),

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from uqsweep.models.base import Floats
+from uqsweep.models.disorder import MAX_SAMPLES
 from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables, one_flip
 from uqsweep.sampling.ensemble.equilibration import has_drifted
 from uqsweep.sampling.ensemble.sample_groups import SampleGroup
@@ -16,7 +17,6 @@ from uqsweep.sampling.ensemble.setup import BY_SAMPLE, Setup
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.records import VERSION, Flaw, Record, identifier
 
-MAX_SAMPLES = 10**7
 AT_ONCE = 1024  # groups, whose records the driver holds together
 MOST_WORK = 2**45  # spin updates at each temperature, about an hour's, up to which a precision adds samples
 AIM = 1.2  # times the samples that a precision seems to need, since the errors are noisy themselves
@@ -59,7 +59,9 @@ class Ensemble:
                     if not group.finished(done[group.key]):
                         return {"version": VERSION}
             try:
-                groups = course.send([(done.get if self.precision else done.pop)(each.key) for each in groups])
+                groups = course.send(
+                    [(done.get if self.precision else done.pop)(each.key) for each in groups]
+                )
             except StopIteration as end:
                 return end.value
 
@@ -122,11 +124,18 @@ class _Totals:
         moments, (start, end) = record["moments"], record["window"].tolist()
         lanes = moments.shape[-1]
         self.averages.add(first, moments.swapaxes(0, 1))
-        self.flaws, self.between = np.maximum(self.flaws, record["flaws"]), np.maximum(self.between, record["between"])
+        self.flaws, self.between = (
+            np.maximum(self.flaws, record["flaws"]),
+            np.maximum(self.between, record["between"]),
+        )
         self.round_trips = np.minimum(self.round_trips, record["round_trips"])
         self.ends.append(end)
         terms = {name: record[name] for name in ("drifts", "flips", "swaps", *CURVES) if name in record}
-        terms |= {"tau_int": lanes * record["tau_int"], "sweeps": lanes * (end - start), "burn_in": lanes * start}
+        terms |= {
+            "tau_int": lanes * record["tau_int"],
+            "sweeps": lanes * (end - start),
+            "burn_in": lanes * start,
+        }
         for name, term in (terms | {"tries": WORD_LANES * self.setup.copies * (end - start)}).items():
             self.sums[name] = self.sums.get(name, 0.0) + term
         if BY_SAMPLE in self.setup.measure:
@@ -143,7 +152,9 @@ class _Totals:
         record = {
             "values": np.array([values for values, _ in found]),
             "errors": np.array([errors for _, errors in found]),
-            "flaws": np.where(has_drifted(self.drifts) & (self.flaws == Flaw.NONE), Flaw.DRIFTING, self.flaws),
+            "flaws": np.where(
+                has_drifted(self.drifts) & (self.flaws == Flaw.NONE), Flaw.DRIFTING, self.flaws
+            ),
             "samples": count,
             "sweeps": round(sums["sweeps"] / count),
             "burn_in": round(sums["burn_in"] / count),

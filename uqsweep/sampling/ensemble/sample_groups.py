@@ -1,4 +1,4 @@
-"""A group of 64 samples as a job. It runs until its own slowest sample is in equilibrium, and meets no other."""
+"""A group of 64 samples as a job. It runs until its slowest sample is in equilibrium, on its own."""
 
 import math
 import time
@@ -60,7 +60,10 @@ class SampleGroup:
             elapsed, before = record["elapsed"], record["before"]
             _restore(copies, record)
         else:
-            elapsed, before = 0, np.full((len(self.setup.betas), len(equilibration.DRIFTING), WORD_LANES), np.nan)
+            elapsed, before = (
+                0,
+                np.full((len(self.setup.betas), len(equilibration.DRIFTING), WORD_LANES), np.nan),
+            )
             copies.start()
 
         for start, end in zip([0, *ends], ends, strict=False):
@@ -75,7 +78,12 @@ class SampleGroup:
                 copies.advance(rows, elapsed - start, block)
                 elapsed += rows
                 if elapsed < end and time.monotonic() > deadline:
-                    return {"version": VERSION, "limit": ends[-1], "elapsed": elapsed, "before": before} | _saved(copies)
+                    return {
+                        "version": VERSION,
+                        "limit": ends[-1],
+                        "elapsed": elapsed,
+                        "before": before,
+                    } | _saved(copies)
             window = _Window(copies, edges, before)
             may_end = not self.setup.sweeps and end >= max(self.least, self.setup.least_sweeps)
             if (settled := may_end and not window.flaws(WORD_LANES).any()) or end == ends[-1]:
@@ -93,7 +101,9 @@ def _saved(copies: Copies) -> Record:
 def _restore(copies: Copies, checkpoint: Record) -> None:
     names = [name for name in checkpoint if name.startswith("state.")]
     for copy in range(copies.setup.copies):
-        copies.states.append({name.removeprefix("state."): np.array(checkpoint[name][copy]) for name in names})
+        copies.states.append(
+            {name.removeprefix("state."): np.array(checkpoint[name][copy]) for name in names}
+        )
     copies.sums = {name: np.array(checkpoint[f"sums.{name}"]) for name in copies.sums}
 
 
@@ -111,7 +121,9 @@ class _Window:
         """Of the slowest sample, for each of its configurations. A single rung needs none."""
         if len(self.setup.ladder) == 1:
             return math.nan
-        return float(self.copies.counter("round_trips")[:, :lanes].mean(axis=0).min()) / len(self.setup.ladder)
+        return float(self.copies.counter("round_trips")[:, :lanes].mean(axis=0).min()) / len(
+            self.setup.ladder
+        )
 
     def flaws(self, lanes: int) -> np.ndarray:
         """Only the samples that count can have one, but all of them can show a drift."""
@@ -146,20 +158,27 @@ class _Window:
             overlap=self.setup.order == OVERLAP,
         )
         if name in self.sums:
-            waves = Means(self.sums[name][:, : self.copies.measured_copies], self._snapshots(name), jackknife=jackknife)
-            moments[[MOMENTS.index("at_q"), MOMENTS.index("beside_q")]] = self.copies.spatial.structure_factors(waves)
+            waves = Means(
+                self.sums[name][:, : self.copies.measured_copies], self._snapshots(name), jackknife=jackknife
+            )
+            moments[[MOMENTS.index("at_q"), MOMENTS.index("beside_q")]] = (
+                self.copies.spatial.structure_factors(waves)
+            )
         return moments
 
     def _errors(self, moments: Floats) -> Floats:
-        """Of each sample's observables: a jackknife over the blocks, and a few flips that it may have missed."""
+        """Of each sample's observables: a jackknife over the blocks, or the effect of a few missed flips."""
         energy, betas, errors = self.setup.energy, self.setup.betas, []
         share = SECANT * UNSEEN_EVENTS / (self.sweeps * self.setup.copies)
         for rung, beta in enumerate(betas):
             own, flip = moments[:, :, rung], one_flip(energy, beta)
-            with_flips = own[:, :1] + share * np.array([flip.get(name, 0.0) for name in MOMENTS])[:, None, None]
+            with_flips = (
+                own[:, :1] + share * np.array([flip.get(name, 0.0) for name in MOMENTS])[:, None, None]
+            )
             found = observables(np.concatenate([own, with_flips], axis=1), beta, energy.lattice)
             shifts = found[:, 1:] - found[:, :1]
-            errors.append(np.sqrt((1 - 1 / BLOCKS) * np.sum(shifts[:, :-1] ** 2, axis=1) + (shifts[:, -1] / SECANT) ** 2))
+            scatter = np.sqrt((1 - 1 / BLOCKS) * np.sum(shifts[:, :-1] ** 2, axis=1))
+            errors.append(np.maximum(scatter, np.abs(shifts[:, -1]) / SECANT))
         return np.stack(errors, axis=1).astype(np.float32)
 
     def _curves(self) -> dict[str, Floats]:

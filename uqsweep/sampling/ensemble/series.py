@@ -24,7 +24,7 @@ M, ABS_M, M2, M4, BOND, E, E2, O1, O2, O4, MEMORY, MEMORY2, N_SERIES = range(13)
 
 @kernel
 def overlaps(first: Words, second: Words, sites: Pairs) -> NDArray[np.int64]:
-    """Σ σσ′ over the occupied sites, by snapshot and lane. Each row of `second` may serve several of `first`."""
+    """Σ σσ′ over the occupied sites, by snapshot and lane. A row of `second` may serve several."""
     n_spins, repeats = first.shape[1] - MARGIN, len(first) // len(second)
     found, counts = np.empty((len(first), WORD_LANES), np.int64), np.empty((1, WORD_LANES), np.int32)
     unlike = np.zeros(n_spins + MARGIN, np.uint64)

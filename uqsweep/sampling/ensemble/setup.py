@@ -13,10 +13,11 @@ from uqsweep.sampling.kernels.graph_wolff import GraphWolff
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.tempering import Tempering
 from uqsweep.sampling.kernels.tuning import WARM_UP
+from uqsweep.sampling.ladders import line_name
 
 VERSION = 1  # of the starts, the rules and the records
-# Spin updates of one group at one temperature: the least, which takes milliseconds, and the default limit, which
-# takes 20 s. An update by clusters counts as CLUSTER_WORK.
+# Spin updates of one group at one temperature: the least, which takes milliseconds, and the default limit,
+# which takes 20 s. An update by clusters counts as CLUSTER_WORK.
 LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
 LEAST_SWEEPS, LEAST_LIMIT = 256, 2**13
 BY_SAMPLE = "samples"  # in `measure`, it keeps the values of each
@@ -51,14 +52,14 @@ class Setup:
     @cached_property
     def stream(self) -> str:
         """What the random numbers follow from."""
-        moves = self.energy, self.ladder, self.algorithm, self.seed
-        return f"samples,{_digest(moves)}"
+        return f"samples,{self.algorithm},{line_name(self.energy, self.ladder)},{self.seed}"
 
     @cached_property
     def key(self) -> str:
         """It leaves out the limit, under which a run that has converged would end in the same way."""
         settings = self.betas, self.order, self.copies, self.sweeps, self.burn_in, self.measure
-        return f"{self.stream},{_digest(settings)},v{VERSION}.{self.sampler().version}"
+        digest = blake2b(repr(settings).encode(), digest_size=12).hexdigest()
+        return f"{self.stream},{digest},v{VERSION}.{self.sampler().version}"
 
     @cached_property
     def work_per_sweep(self) -> int:
@@ -69,7 +70,11 @@ class Setup:
     @cached_property
     def ends(self) -> list[int]:
         """Those of all windows that a run may go through."""
-        burn_in = max(self.burn_in or 0, WARM_UP) if self.algorithm == "wolff" and self.burn_in is not None else self.burn_in
+        burn_in = (
+            max(self.burn_in or 0, WARM_UP)
+            if self.algorithm == "wolff" and self.burn_in is not None
+            else self.burn_in
+        )
         affordable = max(2 ** (MOST_WORK // self.work_per_sweep).bit_length() // 2, LEAST_LIMIT)
         usual = 2 * self.sweeps if self.sweeps else affordable
         return window_ends(self.sweeps, burn_in, self.max_sweeps or usual + (burn_in or 0))
@@ -101,7 +106,9 @@ class Setup:
         if self.sweeps:
             return self.ends[-1]
         if self.algorithm == "tempering":  # a fit to spin glasses near their transition
-            return min(max(self.least_sweeps, int(len(self.ladder) * self.energy.n_spins**1.25)), self.ends[-1])
+            return min(
+                max(self.least_sweeps, int(len(self.ladder) * self.energy.n_spins**1.25)), self.ends[-1]
+            )
         tau = expected_tau(self.energy.scaled(self.betas[0]), self.algorithm)
         return min(max(self.least_sweeps, int(500 * tau)), self.ends[-1])
 
@@ -110,7 +117,3 @@ class Setup:
         """The estimated bytes of one group: tables, states and their checkpoints, and sums."""
         states = 8 * self.energy.n_spins * len(self.ladder) * (self.copies + 1)
         return self.sampler().memory + 5 * states + 6e5 * self.copies * len(self.betas) + 2e7
-
-
-def _digest(value: object) -> str:
-    return blake2b(repr(value).encode(), digest_size=12).hexdigest()

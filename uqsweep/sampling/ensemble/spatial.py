@@ -14,7 +14,15 @@ from uqsweep.sampling.ensemble.series import Means
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.words import Words
 from uqsweep.sampling.measures.correlation import Correlation
-from uqsweep.sampling.measures.correlation_length import AT_Q, BESIDE_Q, MEANS, WAVES, Waves, wave_sums, waves_of
+from uqsweep.sampling.measures.correlation_length import (
+    AT_Q,
+    BESIDE_Q,
+    MEANS,
+    WAVES,
+    Waves,
+    wave_sums,
+    waves_of,
+)
 from uqsweep.sampling.measures.distribution import add_values, bins_of
 
 
@@ -56,7 +64,7 @@ class Spatial:
         return found
 
     def add_values(self, counts: Floats, sums: NDArray[np.int64]) -> None:
-        """By temperature, bin and lane. With empty sites a sum may fall between two levels, which share it."""
+        """By temperature, bin and lane. With empty sites, two levels may share a sum between them."""
         n_spins = self.lattice.n_spins
         for own, rows in zip(counts, sums, strict=True):
             between = (rows + n_spins) & 1
@@ -75,7 +83,12 @@ class Spatial:
 def _add_waves(sums: Floats, snapshots: Words, occupied: Words, waves: Waves) -> None:
     """An empty site is counted as down, and then taken out again by its mean of up and down."""
     counts, shape = np.empty((64, WORD_LANES), np.int32), (waves.squared, WORD_LANES)
-    found, all_up, all_down, words = np.empty(shape), np.empty(shape), np.empty(shape), np.zeros_like(occupied)
+    found, all_up, all_down, words = (
+        np.empty(shape),
+        np.empty(shape),
+        np.empty(shape),
+        np.zeros_like(occupied),
+    )
     wave_sums(words, waves, counts, all_down)
     wave_sums(occupied, waves, counts, all_up)
     for rung in range(len(snapshots)):

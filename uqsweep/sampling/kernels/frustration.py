@@ -11,12 +11,15 @@ def check_clusters(hamiltonian: Hamiltonian) -> None:
     if hamiltonian.lattice.is_complete:
         raise InputError("wolff needs an Ising lattice; use metropolis for curie_weiss", "algorithm")
     if hamiltonian.is_frustrated:
-        reason = f"wolff can't sample {_cause(hamiltonian)}: frustration freezes its clusters; use metropolis"
+        reason = f"wolff can't sample {_cause(hamiltonian)}: frustration freezes its clusters"
+        reason += "; use metropolis or tempering"
         raise InputError(reason, "algorithm")
 
 
 def _cause(hamiltonian: Hamiltonian) -> str:
     """What had to be taken away last before some configuration satisfied every term."""
+    if hamiltonian.defects.flipped or hamiltonian.spreads:
+        return f"{next(iter(hamiltonian.spreads), 'flipped')} > 0, which gives terms of either sign"
     for cause, simpler in _simplifications(hamiltonian):
         if not simpler.is_frustrated:
             return cause

@@ -62,15 +62,9 @@ def make_sampler(
     """
     if algorithm not in ALGORITHMS:
         raise InputError(unknown("algorithm", algorithm, ALGORITHMS), "algorithm")
-    if hamiltonian.n_spins < 2:
-        raise InputError(f"a simulation needs at least 2 spins, not {hamiltonian.n_spins}", "size")
-    if hamiltonian.n_spins > MAX_SPINS:
-        raise InputError(f"{hamiltonian.n_spins:,} spins are past the limit of {MAX_SPINS:,}", "size")
     if not 1 <= replicas <= MAX_REPLICAS:
         raise InputError(f"must be from 1 to {MAX_REPLICAS:,}, not {replicas:,}", "replicas")
-    for name, size in {"h": hamiltonian.B, **hamiltonian.classes}.items():
-        if not abs(size) < 1e100:
-            raise InputError(f"β{name} = {size} must be below 1e100 in size", "beta")
+    check_limits(hamiltonian)
 
     sampler: Sampler
     if algorithm == "wolff":
@@ -90,3 +84,13 @@ def make_sampler(
             "replicas",
         )
     return sampler
+
+
+def check_limits(hamiltonian: Hamiltonian) -> None:
+    if hamiltonian.n_spins < 2:
+        raise InputError(f"a simulation needs at least 2 spins, not {hamiltonian.n_spins}", "size")
+    if hamiltonian.n_spins > MAX_SPINS:
+        raise InputError(f"{hamiltonian.n_spins:,} spins are past the limit of {MAX_SPINS:,}", "size")
+    for name, size in {"h": hamiltonian.B, **hamiltonian.classes}.items():
+        if not abs(size) < 1e100:
+            raise InputError(f"β{name} = {size} must be below 1e100 in size", "beta")

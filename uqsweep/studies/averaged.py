@@ -1,0 +1,112 @@
+"""A point of a `simulate` study that is an average over samples: it has disorder, or measures the overlap."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from uqsweep.errors import InputError
+from uqsweep.models.hamiltonian import Hamiltonian, Parameters
+from uqsweep.models.orders import ORDERS
+from uqsweep.sampling.ensemble.averages import AVERAGED
+from uqsweep.sampling.ensemble.job import CURVES, Ensemble
+from uqsweep.sampling.ensemble.setup import Setup
+from uqsweep.sampling.kernels.frustration import check_clusters
+from uqsweep.sampling.kernels.sampler import MAX_MEMORY, check_limits
+from uqsweep.sampling.records import Flaw, Record
+from uqsweep.studies.base import Recipe
+from uqsweep.studies.samples import DEFAULT_SAMPLES
+
+if TYPE_CHECKING:
+    from uqsweep.studies.simulate import Simulate
+
+COPIES, MOST_COPIES = 2, 256  # of one sample
+MAX_COUPLING = 1e4  # β times any. Random couplings are summed as float32, and ΔE is then still good to 0.1%
+STORED_SAMPLE = 130  # bytes at each temperature, in the record of its group
+
+
+@dataclass(frozen=True)
+class AveragedPoint:
+    study: "Simulate"
+    point: Parameters
+    order: str
+
+    @cached_property
+    def energy(self) -> Hamiltonian:
+        return Hamiltonian.at(self.study.lattice, self.point._replace(beta=1.0))
+
+    def ensemble(self) -> Ensemble:
+        study, betas = self.study, (self.point.beta,)
+        setup = Setup(
+            self.energy,
+            betas,
+            betas,
+            study.algorithm,
+            self.order,
+            study.seed,
+            copies=study.replicas or COPIES,
+            sweeps=study.sweeps,
+            burn_in=study.burn_in,
+            max_sweeps=study.max_sweeps,
+            measure=study.measure,
+        )
+        return Ensemble(setup, study.samples or DEFAULT_SAMPLES, tuple((study.precision or {}).items()))
+
+    def check(self) -> None:
+        hamiltonian, setup = self.energy.scaled(self.point.beta), self.ensemble().setup
+        if not COPIES <= setup.copies <= MOST_COPIES:
+            raise InputError(
+                f"counts the copies of a sample here, from {COPIES} to {MOST_COPIES}, not {setup.copies:,}: "
+                "a product of thermal means takes its factors from two. For smaller errors, raise samples",
+                "replicas",
+            )
+        check_limits(hamiltonian)
+        if max(map(abs, [hamiltonian.K, hamiltonian.B, *dict(hamiltonian.further).values()])) > MAX_COUPLING:
+            raise InputError(
+                f"β times a coupling or field is limited to {MAX_COUPLING:g} with disorder", "beta"
+            )
+        if setup.algorithm == "wolff":
+            check_clusters(hamiltonian)
+        if setup.memory > MAX_MEMORY:
+            needed = f"64 samples of {hamiltonian.n_spins:,} spins need {setup.memory / 2**30:.0f} GiB"
+            raise InputError(f"{needed}, past the limit of {MAX_MEMORY // 2**30} GiB", "size")
+
+    @property
+    def seconds(self) -> float:
+        return self.ensemble().seconds
+
+    @property
+    def parts_bytes(self) -> float:
+        return STORED_SAMPLE * self.ensemble().samples
+
+    def memory(self, *, whole: bool) -> float:
+        return self.ensemble().setup.memory
+
+    def recipe(self) -> Recipe:
+        ensemble = self.ensemble()
+        (record,) = yield [ensemble]
+        return self._values(record, ensemble.setup.betas.index(self.point.beta), ensemble.setup.copies)
+
+    def _values(self, record: Record, row: int, copies: int) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for column, name in enumerate(AVERAGED):
+            if name in self.study.observables or name in self.study.measure:
+                values[name], values[f"{name}_err"] = (
+                    record["values"][row, column],
+                    record["errors"][row, column],
+                )
+                for suffix in ("by_sample", "by_sample_err") if "by_sample" in record else ():
+                    values[f"{name}_{suffix}"] = record[suffix][column, row, : self.study.samples]
+        for name in record.keys() & CURVES:
+            values[name], values[f"{name}_err"] = record[name][row], record[f"{name}_err"][row]
+        flaw = int(record["flaws"][row])
+        return values | {
+            **{name: record[name][row] for name in ("tau_int", "rhat", "acceptance")},
+            "order": ORDERS.index(self.order),
+            "ess": record["samples"] * copies * record["sweeps"] / (2 * record["tau_int"][row]),
+            "converged": flaw == Flaw.NONE,
+            "flaw": flaw,
+            "samples_done": record["samples"],
+            "sweeps_done": record["sweeps"],
+            "burn_in_done": record["burn_in"],
+            "record": record["id"],
+        }
