@@ -16,6 +16,7 @@ from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
 from uqsweep.models.observables import OBSERVABLES, observables_of
 from uqsweep.models.orders import UNIFORM, check_order
+from uqsweep.models.parameters import DISORDER
 from uqsweep.solutions.base import FURTHER_OBSERVABLES, Family
 from uqsweep.solutions.thermodynamics import LENGTH, Solution, cases, part
 from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Variable
@@ -117,6 +118,9 @@ class Exact(OneModelStudy, BlockStudy):
         super().check(axes)
         if self.size is not None and (n := self.lattice().n_spins) > 2**53:
             raise InputError(f"{float(n):.3g} spins are past the limit of 2⁵³", "size")
+        for name, values in self.model.parameters(axes).items():
+            if name in DISORDER and values.any():
+                raise InputError('exact values are those of one clean model: use kind = "simulate"', name)
         key = "model" if self.size is None else "size"
         try:
             found = list(self._solutions(self._probes(axes)))
