@@ -12,6 +12,7 @@ import numpy as np
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples
+from uqsweep.sampling.measures import measures_of
 from uqsweep.sampling.records import VERSION, Record
 from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.statistics.tally import Tally
@@ -59,6 +60,7 @@ class Run:
             group.recording,
             histogram_blocks=group.histogram_blocks,
             pooled=group.pooled,
+            measures=measures_of(group.hamiltonian, group.recording),
         )
         self._rows = max(1, min(BUFFER // group.replicas, int(LONGEST_STEP / self.sampler.seconds_per_sweep)))
         for measure in self.tally.measures.values():

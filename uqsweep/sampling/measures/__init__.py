@@ -3,10 +3,10 @@
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
-from uqsweep.sampling.measures.base import Measure
 from uqsweep.sampling.measures.correlation import Correlation
 from uqsweep.sampling.measures.correlation_length import CorrelationLength
 from uqsweep.sampling.measures.distribution import Distribution
+from uqsweep.sampling.statistics.measure import Measure
 from uqsweep.sampling.statistics.series import Recording
 
 MEASURES: dict[str, type[Measure]] = {

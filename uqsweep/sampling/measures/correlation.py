@@ -18,7 +18,7 @@ from uqsweep.sampling.excitations import Excitation
 from uqsweep.sampling.kernels.counting import Pairs, count_unlike, pairs_of
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.words import MARGIN, Words
-from uqsweep.sampling.measures.base import SNAPSHOT_NANOSECONDS, Blocks, Measure, flipped_spins
+from uqsweep.sampling.statistics.measure import SNAPSHOT_NANOSECONDS, Blocks, Measure, flipped_spins
 
 PAIR_NANOSECONDS, DISTANCE_NANOSECONDS = 0.3, 60  # timed: for each pair of words, and for each distance
 

@@ -22,9 +22,9 @@ from uqsweep.sampling.excitations import Excitation
 from uqsweep.sampling.kernels.counting import Pairs, count_unlike, pairs_of
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.words import Words
-from uqsweep.sampling.measures.base import SNAPSHOT_NANOSECONDS, Blocks, Measure, flipped_spins
 from uqsweep.sampling.measures.symmetries import symmetrized
 from uqsweep.sampling.statistics.jackknife import SECANT
+from uqsweep.sampling.statistics.measure import SNAPSHOT_NANOSECONDS, Blocks, Measure, flipped_spins
 
 # Columns: Σ|F|² at Q and at Q + k, then the sums that estimate ⟨F⟩, in the order of the waves.
 AT_Q, BESIDE_Q, MEANS = range(3)
@@ -102,7 +102,7 @@ class CorrelationLength(Measure):
             for sign in (1, -1)
         ]
         at_q, beside = np.append(at_q, [at_q[0]] * len(missed)), np.append(beside, beside[0] + missed)
-        ratios = at_q / np.where(beside * blocks.count > NO_FLIP, beside, math.nan)
+        ratios = at_q / np.where(beside * blocks.samples > NO_FLIP, beside, math.nan)
         ratio, error = ratios[0], blocks.errors(ratios[None])[0]
         if ratio < 1:
             return math.nan, self._length(ratio + SECANT * error)

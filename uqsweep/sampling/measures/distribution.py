@@ -12,7 +12,7 @@ from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling.excitations import Excitation
-from uqsweep.sampling.measures.base import Blocks, Measure
+from uqsweep.sampling.statistics.measure import Blocks, Measure
 from uqsweep.sampling.statistics.sums import TABLE, Integers
 
 MOST_BINS = 401  # so that up to 20 × 20 spins, every value of M has its own

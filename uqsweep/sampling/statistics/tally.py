@@ -1,6 +1,6 @@
 """All that is remembered of a chain's samples."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,11 +11,11 @@ from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.excitations import Excitation
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.words import MARGIN
-from uqsweep.sampling.measures import measures_of
 from uqsweep.sampling.records import FEWEST_NODES, Histogram, Record
 from uqsweep.sampling.statistics import histograms, jackknife, sums, unseen
 from uqsweep.sampling.statistics.diagnostics import Diagnostics, diagnose
 from uqsweep.sampling.statistics.energy_histograms import binning_of
+from uqsweep.sampling.statistics.measure import Measure
 from uqsweep.sampling.statistics.series import ORDER, Recording, further_series
 
 POOL = 64
@@ -36,6 +36,7 @@ class Tally:
         *,
         histogram_blocks: int = 0,
         pooled: bool = False,
+        measures: Mapping[str, Measure] | None = None,
     ) -> None:
         self.hamiltonian, self.lattice, self.replicas = hamiltonian, hamiltonian.lattice, replicas
         self.sweeps, self.flipped = 0, 0.0
@@ -45,7 +46,7 @@ class Tally:
             "sums": sums.empty_sums(replicas, among, len(self.names)),
             "centre": np.zeros(sums.CENTRES + len(self.names)),
         }
-        self.measures = measures_of(hamiltonian, recording)
+        self.measures = measures or {}
         self.arrays |= {name: np.zeros(each.shape(replicas, among)) for name, each in self.measures.items()}
         if histogram_blocks:
             fine = self.binning.empty(replicas, histogram_blocks)

@@ -26,7 +26,7 @@ class Blocks(NamedTuple):
 
     means: Floats  # by column and resample
     kept: Floats  # the share of the samples that is left without each block
-    count: int  # of the samples
+    samples: int
 
     def errors(self, functions: Floats) -> Floats:
         """Of each row of (functions, resamples). Any further resamples are as in `jackknife.Resamples`."""
@@ -119,7 +119,7 @@ class Measure(ABC):
     def missed_share(self, excitation: Excitation, blocks: Blocks) -> float:
         """The share of the samples that it may be short of."""
         in_samples = excitation._replace(lifetime=max(excitation.lifetime / self.interval, 1))
-        return missed_samples(in_samples, blocks.count) / blocks.count
+        return missed_samples(in_samples, blocks.samples) / blocks.samples
 
 
 def flipped_spins(excitation: Excitation) -> float:
