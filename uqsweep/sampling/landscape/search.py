@@ -14,7 +14,7 @@ from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
-from uqsweep.models.orders import ORDERS, check_order, pattern_of
+from uqsweep.models.orders import PATTERNS, check_order, pattern_of
 from uqsweep.models.signs import satisfying_signs
 from uqsweep.sampling.landscape import domains, miniatures
 from uqsweep.sampling.landscape.quenches import RANDOM_TRIALS, TRIALS, Neighbourhood, States, trials
@@ -55,7 +55,7 @@ class Findings(NamedTuple):
 def patterns_of(lattice: Lattice) -> Patterns:
     columns: list[Floats] = []
     components = {}
-    for order in ORDERS:
+    for order in PATTERNS:
         try:
             check_order(lattice, order)
         except InputError:
