@@ -53,22 +53,27 @@ def flips(
     """The lanes that flip, given the verdicts on uphill flips and on the others. For use inside a circuit."""
     if other_classes := len(neighbours) + 1 - len(signs):  # B = 0
         satisfied = spin ^ signs[0]
-        unsatisfied = _count([each ^ satisfied for each in neighbours])
+        unsatisfied = _count(neighbours, satisfied)
         return _select(unsatisfied, [*verdicts, *[damped] * other_classes])
-    count = _count([each ^ reversal for each in neighbours])
+    count = _count(neighbours, reversal)
     favoured = _select(count, [sign.repeated() for sign in signs])
     return (spin ^ reversal ^ favoured).choose(damped, _select(count, verdicts))
 
 
-def _count(terms: list[Bits]) -> list[Bits]:
-    """The binary digits of each lane's sum, lowest first."""
+def _count(terms: list[Bits], inverted: Bits | int = 0) -> list[Bits]:
+    """The binary digits of each lane's sum, lowest first. In the `inverted` lanes it counts the zeros.
+
+    To invert the three inputs of an adder is to invert its two outputs, which takes fewer steps.
+    """
     ones, carries = terms[0], []
     for a, b in zip(terms[1::2], terms[2::2], strict=False):
-        carries.append((a & b) | (ones & (a | b)))
+        carries.append(((a & b) | (ones & (a | b))) ^ inverted)
         ones = ones ^ a ^ b
+    ones ^= inverted
     if len(terms) % 2 == 0:
-        carries.append(ones & terms[-1])
-        ones = ones ^ terms[-1]
+        last = terms[-1] ^ inverted
+        carries.append(ones & last)
+        ones ^= last
     return [ones, *(_count(carries) if carries else [])]
 
 

@@ -20,6 +20,8 @@ from uqsweep.models.orders import UNIFORM, pattern_of
 from uqsweep.sampling.kernels.tiling import Direction, Tiling, crossings_of, neighbours_of, own_bonds_of
 from uqsweep.sampling.kernels.vectors import LANES, WORDS, aligned
 
+SOURCE_BIT, LANES_BIT = 6, 38  # where a route's parts start. The largest batch has under 2³² words
+
 Integers = NDArray[np.int64]
 Lanes = NDArray[np.bool_]  # its last axis runs over the lanes of a vector
 
@@ -45,7 +47,7 @@ class Layout(NamedTuple):
     sites: NDArray[np.uint32]  # of the unit cell, by phase
     cell_edges: NDArray[np.uint64]  # where the phases start and end in `cells`
     active: NDArray[np.uint64]  # by kind, a vector of the lanes that hold a spin
-    # Rows of a target cell, and twice a route: the word to read from, a rotation, and a row of `filled`.
+    # Rows of a target cell and two routes. A route packs a rotation, the word to read and a row of `filled`.
     copies: NDArray[np.uint64]
     filled: NDArray[np.uint64]  # vectors of the lanes that a route fills
     copy_edges: NDArray[np.uint64]
@@ -62,7 +64,7 @@ class Sublattices(NamedTuple):
 
 
 class Tables(NamedTuple):
-    """A part that is None is left out of the compiled sweep."""
+    """All that a sweep needs of a tiling and an order."""
 
     layout: Layout
     present: NDArray[np.uint64] | None  # by kind and neighbour, the lanes that have it. None on a torus
@@ -152,19 +154,14 @@ def lay_out(tiling: Tiling, order: str) -> Tables:
     cells = _Cells(*(each[..., visits] for each in (sites, position, addresses, kinds, phases)))
     copies, copy_phases, filled = _copies(lattice.cell, tiles, cells, strides, active)
 
-    n_own = max(map(len, own_bonds))
-    rows = [
-        links + own + [Link(0, 0, (0,) * lattice.dimension)] * (n_own - len(own))
-        for links, own in zip(neighbours, own_bonds, strict=True)
-    ]
     layout = Layout(
         n_spins=lattice.n_spins,
         n_bonds=lattice.n_bonds,
         width=tiling.width,
         colours=n_colours,
         neighbours=tuple(range(len(neighbours[0]))),
-        own_bonds=tuple(range(n_own)),
-        offsets=np.array([[(end - start, *offset) for start, end, offset in row] for row in rows]) @ strides,
+        own_bonds=tuple(range(max(map(len, own_bonds)))),
+        offsets=_steps(lattice.cell) @ strides,
         cells=cells.addresses.astype(np.uint32),
         kinds=cells.kinds.astype(np.uint32),
         sites=np.arange(n_phases, dtype=np.uint32) // n_colours % n_sites,
@@ -182,6 +179,14 @@ def lay_out(tiling: Tiling, order: str) -> Tables:
         _vectors(present) if tiles.is_free.any() else None,
         Sublattices(_vectors(members), sizes, amplitudes) if order != UNIFORM else None,
     )
+
+
+def _steps(cell: UnitCell) -> Integers:
+    """By site and column of `Layout.offsets`, the change in the site's number and in each coordinate."""
+    own_bonds, stay = own_bonds_of(cell), Link(0, 0, (0,) * len(cell.vectors))
+    padded = [links + [stay] * (max(map(len, own_bonds)) - len(links)) for links in own_bonds]
+    rows = (links + own for links, own in zip(neighbours_of(cell), padded, strict=True))
+    return np.array([[(end - start, *offset) for start, end, offset in row] for row in rows])
 
 
 def _colours(cell: UnitCell, position: Integers) -> tuple[int, Integers]:
@@ -202,7 +207,7 @@ def _copies(
     cell: UnitCell, tiles: _Tiles, cells: _Cells, strides: Integers, active: Lanes
 ) -> tuple[Integers, Integers, Lanes]:
     """The rows of `Layout.copies`, the phase after which each is due, and the lanes that they fill."""
-    rows, filled = [np.empty((0, 8), np.int64)], list[Lanes]()
+    rows, filled = [np.empty((0, 4), np.int64)], list[Lanes]()
     for site, direction in crossings_of(cell):
         across = np.flatnonzero(direction)
         for source, target, senders, receivers in tiles.crossings(direction):
@@ -212,13 +217,13 @@ def _copies(
             routes = []
             for words, rotation, alike in _routes(senders, receivers):
                 first_word = WORDS * cells.addresses[face] - words
-                routes.append([first_word, np.full(len(face), rotation), len(filled) + rank])
+                routes.append(rotation | (first_word << SOURCE_BIT) | ((len(filled) + rank) << LANES_BIT))
                 arriving = np.zeros((len(kinds), LANES), bool)
                 arriving[:, receivers[alike]] = active[kinds][:, senders[alike]]
                 filled.extend(arriving)
             ghosts = cells.addresses[face] + strides[1:] @ (target - source)
             for one, other in zip(routes[::2], [*routes[1::2], routes[-1]], strict=False):
-                rows.append(np.column_stack([cells.phases[face], ghosts, *one, *other]))
+                rows.append(np.column_stack([cells.phases[face], ghosts, one, other]))
     table = np.concatenate(rows)
     table = table[np.argsort(table[:, 0], kind="stable")]
     return table[:, 1:], table[:, 0], np.array(filled, bool).reshape(-1, LANES)

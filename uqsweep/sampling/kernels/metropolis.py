@@ -33,8 +33,10 @@ class Metropolis:
     @property
     def seconds_per_sweep(self) -> float:
         """A fit to timings, in nanoseconds."""
-        bonds, symmetric = self.degree / 2, self.hamiltonian.has_flip_symmetry
-        per_cell = 6.8 + 1.55 * (bonds if symmetric else 2 * bonds + 1)  # by the classes of the rule
+        symmetric = self.hamiltonian.has_flip_symmetry
+        per_cell = 6.8 + 1.55 * (
+            (self.degree + 1) // 2 if symmetric else self.degree + 1
+        )  # by the classes of the rule
         per_batch = 50 * (self.tiling.width > 8) + (0 if symmetric else 1.2 * self.tiling.batch)
         cells, batches = self.tiling.work(self.replicas), self.tiling.batches(self.replicas)
         return 1e-9 * slowdown() * (per_cell * cells + per_batch * batches)
@@ -42,7 +44,8 @@ class Metropolis:
     @property
     def memory(self) -> int:
         state = self.tiling.batches(self.replicas) * (self.tiling.padded_cells + 16) * LANES // 8
-        return state + 96 * self.tiling.cells + 96 * self.tiling.ghosts + 14 * self.lattice.n_spins
+        per_cell = 160 + 48 * self.lattice.dimension  # measured, while the tables are built
+        return state + per_cell * self.tiling.cells + 192 * self.tiling.ghosts + 14 * self.lattice.n_spins
 
     @cached_property
     def _tables(self) -> Tables:
@@ -76,7 +79,7 @@ class Metropolis:
         return state
 
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
-        layout, present, sublattices = self._tables
+        layout, _, sublattices = self._tables
         if samples.order.shape[1] and not sublattices:
             raise ValueError("this sampler was made for uniform order")
         state["spins"] = aligned(state["spins"])
@@ -88,17 +91,22 @@ class Metropolis:
                 state["reserve"][batch],
                 layout,
                 self._rule,
-                self._border_rule and Border(present, self._border_rule, state["border_reserve"][batch]),
+                self._border(state, batch),
                 sublattices,
                 self.reversing,
                 first,
                 samples.M,
                 samples.bonds,
                 samples.order,
-                snapshots.after,
-                snapshots.words,
+                None if snapshots is NO_SNAPSHOTS else snapshots,
             )
             for batch, first in enumerate(range(0, self.replicas, self.tiling.batch))
+        )
+
+    def _border(self, state: SamplerState, batch: int) -> Border | None:
+        present, rule = self._tables.present, self._border_rule
+        return (
+            None if present is None or rule is None else Border(present, rule, state["border_reserve"][batch])
         )
 
     def spins(self, state: SamplerState) -> NDArray[np.int8]:

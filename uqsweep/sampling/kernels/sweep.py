@@ -15,7 +15,8 @@ from uqsweep.sampling.kernels.generator import (
     reverses,
     store_streams,
 )
-from uqsweep.sampling.kernels.layout import Layout, Sublattices
+from uqsweep.sampling.kernels.layout import LANES_BIT, SOURCE_BIT, Layout, Sublattices
+from uqsweep.sampling.kernels.samples import Snapshots
 from uqsweep.sampling.kernels.tile_sums import UNLIKE, UP, count, offsets_from, record_order, take_snapshot
 from uqsweep.sampling.kernels.vectors import (
     VECTOR_BYTES,
@@ -55,13 +56,12 @@ def sweep_batch(
     magnetization: NDArray[np.int64],
     bonds: NDArray[Any],
     order: NDArray[np.float64],
-    snapshot_sweeps: NDArray[np.int64],
-    snapshots: NDArray[np.uint64],
+    snapshots: Snapshots | None,
 ) -> int:
     """Advance the replicas from `first` on that share `spins`, fill their columns, and count the flips.
 
     `reversed_` is a vector of the lanes whose spins are the opposite of what `spins` holds: a reversal of
-    a whole replica changes only that.
+    a whole replica changes only that. No code is compiled for an argument that is None.
     """
     align_stack(0)
     cells, kinds, cell_edges, active = layout.cells, layout.kinds, layout.cell_edges, layout.active
@@ -131,8 +131,10 @@ def sweep_batch(
                 reversals[byte] = reversals[byte >> shift]
         _reverse(reversed_, reversals, wanted)
 
-        if snapshot < len(snapshot_sweeps) and snapshot_sweeps[snapshot] == sweep:
-            take_snapshot(spins, layout, reversed_, shift, first, replicas, scratch, snapshots, snapshot)
+        if snapshots is not None and snapshot < len(snapshots.after) and snapshots.after[snapshot] == sweep:
+            take_snapshot(
+                spins, layout, reversed_, shift, first, replicas, scratch, snapshots.words, snapshot
+            )
             snapshot += 1
 
     store_streams(generator, streams)
@@ -206,12 +208,12 @@ def _add_count(counts: Bits, bits: Bits, wanted: Bits) -> Bits:
 
 @circuit
 def _copy(spins: Memory, copies: Memory, filled: Memory, row: Bits) -> None:
-    start = row * 7
+    start = row * 3
     target = copies.word(start)
     ghost = spins[target]
-    for route in (1, 4):
-        source, rotation, lanes = (copies.word(start + route + column) for column in range(3))
-        ghost = filled[lanes].choose(spins.vector_from(source).rotate(rotation), ghost)
+    for route in copies.word(start + 1), copies.word(start + 2):
+        source, lanes = (route >> SOURCE_BIT) & ((1 << (LANES_BIT - SOURCE_BIT)) - 1), route >> LANES_BIT
+        ghost = filled[lanes].choose(spins.vector_from(source).rotate(route), ghost)  # modulo 64
     spins[target] = ghost
 
 

@@ -44,8 +44,8 @@ def count(
                 lanes = load(active, kind)
                 up = _count_up(spins, cell, reversal, lanes, up)
                 if border is not None and 2 * np.int64(phase) >= len(sites):
-                    row = np.int64(kind) * len(layout.neighbours)
-                    unlike = _count_border_bonds(spins, cell, offsets, border.present, row, unlike)
+                    masks = np.int64(kind) * len(layout.neighbours)
+                    unlike = _count_border_bonds(spins, cell, offsets, border.present, masks, unlike)
                 else:
                     unlike = _count_bonds(spins, cell, offsets, lanes, unlike)
             _add_bytes(counts, UP, up)
