@@ -30,7 +30,10 @@ FIELDS = {
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory):
-    path, study = tmp_path_factory.mktemp("fields") / "fields.zarr", {"kind": "simulate", "sweeps": 10_000}
+    path, study = (
+        tmp_path_factory.mktemp("fields") / "fields.zarr",
+        {"kind": "simulate", "sweeps": 10_000, "measure": ["correlation_length"]},
+    )
     uqsweep.run({"studies": {"fields": FIELDS | study}}, path, workers=1, quiet=True)
     return path
 
@@ -51,8 +54,20 @@ def test_each_field_of_an_antiferromagnet_is_fitted_in_turn(fields):
     assert "at h = 5: " in fields.attrs["notes"]
 
 
+def test_the_correlation_lengths_cross_near_the_critical_point(fields):
+    largest = fields.sel(h=1).isel(xi_crossing=-1)
+    assert largest["xi_crossing_beta"].item() == pytest.approx(BETA_C[1], rel=0.01)
+    line = largest.sel(size=16)
+    at_critical, at_crossing = np.interp(
+        [BETA_C[1], largest["xi_crossing_beta"]], line["xi_beta"], line["xi_over_size"]
+    )
+    assert at_critical == pytest.approx(0.90505, rel=0.02)
+    assert at_crossing == pytest.approx(largest["xi_crossing_ratio"].item(), rel=1e-3)
+    assert 0 < largest["xi_crossing_beta_err"] < 0.005  # three temperatures give a cautious error
+
+
 def test_a_result_of_simulate_gives_what_its_store_gives(fields):
-    found = uqsweep.fss(uqsweep.simulate(**FIELDS | {"h": 1}, sweeps=10_000))
+    found = uqsweep.fss(uqsweep.simulate(**FIELDS | {"h": 1}, sweeps=10_000, measure=["correlation_length"]))
     assert found["beta_c"].item() == fields["beta_c"].sel(h=1).item()
 
 
@@ -64,7 +79,7 @@ def test_the_command_reports_and_draws_each_field(store, tmp_path, capsys):
     ]
     command(str(store), "fields", "h=1,5", figures="svg", out=str(tmp_path))
     assert {"h=1", "temperature_c", "crossing_temperature"} <= set(capsys.readouterr().out.split())
-    assert (tmp_path / "fields_fss_h=1_binder.svg").exists()
+    assert (tmp_path / "fields_fss_h=1_correlation_length.svg").exists()
 
 
 def test_figures_are_against_temperature_and_the_fit_passes_through_its_points(fields):

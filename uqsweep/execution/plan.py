@@ -88,8 +88,9 @@ def _section_cost(section: Section) -> Cost:
     tasks = np.minimum(each / LONGEST_BATCH, 1) * (each.mean() >= CHEAP)
     disk = driver = 0.0
     if isinstance(study, RecordStudy):
-        parts = np.asarray(study.parts_bytes(points_at(section.axes, sample_of(section))))
-        disk, driver = count * (study.record_bytes() + parts.mean()), count * SIMULATION_OVERHEAD
+        sample = points_at(section.axes, sample_of(section))
+        parts = np.asarray(study.parts_bytes(sample))
+        disk, driver = count * (study.record_bytes(sample) + parts.mean()), count * SIMULATION_OVERHEAD
         tasks = tasks * workers * np.ceil(wall / LONGEST_SLICE)
     return Cost(
         cpu_seconds=count * each.mean() + study.setup_seconds() + driver,

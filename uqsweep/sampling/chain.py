@@ -18,8 +18,9 @@ from uqsweep.sampling.fluctuations import expected_fluctuations
 from uqsweep.sampling.groups import Group, GroupJob, Run, Stage
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
 from uqsweep.sampling.measures import Measure, measures_of
-from uqsweep.sampling.records import VERSION, Goal, Record, upgraded
+from uqsweep.sampling.records import LEVEL_COLUMNS, VERSION, Goal, Record, upgraded
 from uqsweep.sampling.statistics import histograms
+from uqsweep.sampling.statistics.energy_histograms import binning_of
 from uqsweep.sampling.statistics.series import Recording
 from uqsweep.sampling.statistics.tally import Tally
 
@@ -215,7 +216,16 @@ class Chain(ABC):
             stages += 2 * math.log2(max(sweeps / first_check, 1))
         sums = (stages + 1) * self.replicas * (costs.STORED_SUMS + self._measure_bytes / 2)
         spins = self.hamiltonian.n_spins * self.replicas / 8
-        return sums + spins + self.histogram * len(self.groups()) * costs.STORED_HISTOGRAM
+        return sums + spins + self.histogram_width * len(self.groups()) * costs.STORED_HISTOGRAM
+
+    @property
+    def histogram_width(self) -> float:
+        """The size of its histogram, beside that of a plain ferromagnet's."""
+        return (
+            binning_of(self.hamiltonian, self.recording.order).columns / LEVEL_COLUMNS
+            if self.histogram
+            else 0
+        )
 
     def memory(self, *, whole: bool) -> float:
         """The estimated bytes: of a group and its checkpoints, or of all groups if it may run `whole`."""

@@ -204,8 +204,8 @@ class RecordStudy(Study):
         This runs in the driver, so heavy work belongs in the jobs.
         """
 
-    def record_bytes(self) -> float:
-        """The estimated disk space of one point's records."""
+    def record_bytes(self, points: Points) -> float:
+        """The estimated disk space of one point's records, on average over these."""
         return 0
 
     def parts_bytes(self, points: Points) -> ArrayLike:

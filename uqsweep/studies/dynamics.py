@@ -161,7 +161,7 @@ class Dynamics(RecordStudy):
         rows = max((max(run.lags, default=0) // run.stride + 2 * len(run.lags) for run in runs), default=0)
         return 200 * self._n + 24 * rows * self.replicas + 1e8
 
-    def record_bytes(self) -> float:
+    def record_bytes(self, points: Points) -> float:
         sums = 2 * len(self.lag) * max(self.replicas, WANTED_BLOCKS)
         return 5000 + (8 * (sums + (self.paths + 1) * len(self.time)) if self.sweeps != 0 else 0)
 

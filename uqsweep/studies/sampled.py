@@ -195,7 +195,7 @@ class SampledBand(Band, RecordStudy):
             for rungs in self._expected_rungs(points)
         ]
 
-    def record_bytes(self) -> float:
+    def record_bytes(self, points: Points) -> float:
         return 15000 if self._simulated() else 300
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:

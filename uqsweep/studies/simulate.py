@@ -325,9 +325,11 @@ class Simulate(RecordStudy):
             each.memory(whole=HEAD_START * each.seconds < LONGEST_UNDIVIDED) for each in quickest
         )
 
-    def record_bytes(self) -> float:
+    def record_bytes(self, points: Points) -> float:
         measured = 16 * sum(np.size(axis.values) for axis in self.inner_axes().values())
-        return measured + (12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000)
+        widths = np.mean([self.chain(point).histogram_width for point in _one_by_one(points)])
+        usual = 12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000
+        return measured + usual * max(float(widths), 1)
 
     def parts_bytes(self, points: Points) -> ArrayLike:
         return [job.parts_bytes * (job.seconds >= COSTLY) for job in map(self.job, _one_by_one(points))]

@@ -32,12 +32,11 @@ NOISY = 1 / 4  # a relative error of 1/ν from which noise outweighs the bias th
 # limits it from below: a correction slower than this range can't be told from a change of the exponents.
 OMEGAS = np.geomspace(0.3, 1.2, 24)  # in units of γ/ν
 NEAR_HELD_OMEGA = np.geomspace(2 / 3, 3 / 2, 24)  # what further corrections may make of an ω that is held
-# The next order of that regular part, 1/(N⟨O²⟩)² with these amplitudes, counts as an error of the three
+# The order of correction that is left out counts, with these amplitudes, as an error of the three
 # values. It gives exact data their weights. U varies about a fifth as much as the logarithms do.
 NEXT_ORDER = 0.3 * np.array([0.2, 1, 1])
 ROUNDING = 1e-6  # of values that come from numerical derivatives
 CUMULANT, LOG_SQUARE, LOG_SLOPE = range(3)  # the three left-hand sides above
-LARGEST_FREE_OMEGA = 1.2  # a surface adds a correction of exponent 1; OMEGAS allow the same margin
 POWERS_OF_LOG = np.array([0, 1 / 2, 1 / 6])  # in four dimensions, from the renormalization group at one loop
 OMEGAS_OF_LOG = np.geomspace(1 / 3, 3 / 2, 24)  # the leading power of ln L is 1/2, and the next is 1
 
@@ -53,10 +52,15 @@ class Ansatz(NamedTuple):
         return cls(logarithmic=len(lattice.shape) == 4, has_surface=FREE in lattice.boundary)
 
     def omegas(self, gamma_over_nu: float) -> Floats:
-        if self.logarithmic:
-            return OMEGAS_OF_LOG
-        omegas = gamma_over_nu * OMEGAS
-        return np.geomspace(omegas[0], LARGEST_FREE_OMEGA, len(omegas)) if self.has_surface else omegas
+        return OMEGAS_OF_LOG if self.logarithmic else gamma_over_nu * OMEGAS
+
+    def left_out(self, sizes: Floats, squares: Floats) -> Floats:
+        """The order of the largest correction that the fit lacks, from each size's N⟨O²⟩.
+
+        The regular part of N⟨O²⟩ is of order 1/N⟨O²⟩. A power of L takes that in, but no power of ln L does.
+        A surface's correction, of order 1/L, leaves 1/L².
+        """
+        return np.maximum(squares ** (-1 if self.logarithmic else -2), self.has_surface / sizes**2)
 
     def known(self, sizes: Floats) -> Floats:
         """The terms that have no unknown, as (sizes, 3)."""
@@ -106,7 +110,7 @@ class Fit(NamedTuple):
             )
             for values in self.allowed
         ]
-        return self.ansatz.known(sizes) + np.mean(each_omega, axis=0)
+        return self.ansatz.known(sizes) + np.array(each_omega).mean(axis=0)
 
 
 def _at_omega(measured: Sequence[SizeValues], omega: float, held: Mapping[str, float], ansatz: Ansatz) -> Fit:
@@ -115,7 +119,9 @@ def _at_omega(measured: Sequence[SizeValues], omega: float, held: Mapping[str, f
     terms = ansatz.terms(np.array(sizes), sizes[0], omega)
     terms["shift"] = np.outer([-each.binder_slope for each in measured], np.eye(3)[CUMULANT])
     values = np.array([each.values for each in measured])
-    truncation = np.outer(np.exp(values[:, LOG_SQUARE]) ** -2, NEXT_ORDER) + ROUNDING
+    truncation = (
+        np.outer(ansatz.left_out(np.array(sizes), np.exp(values[:, LOG_SQUARE])), NEXT_ORDER) + ROUNDING
+    )
     covariances = [each.covariance for each in measured] + truncation[:, :, None] ** 2 * np.eye(3)
     whitening = np.linalg.inv(np.linalg.cholesky(covariances))
     values -= ansatz.known(np.array(sizes))

@@ -6,7 +6,7 @@ Values come in rows. Row 0 is the estimate, and any other rows scatter about it 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -142,7 +142,7 @@ class ExactCurves(Curves):
     def __init__(
         self,
         model: SizedModel,
-        solve: Callable[[dict[str, Floats]], Mapping[str, Floats]],
+        solve: Callable[[dict[str, Floats]], Mapping[str, Any]],
         low: float,
         high: float,
     ) -> None:

@@ -75,7 +75,8 @@ class Source:
             raise InputError(
                 "this copy lacks the histograms: pass the store, or what simulate or open returned"
             )
-        sizes, betas, found = set(self.data["size"].values), set(self.data["beta"].values), {}
+        sizes, betas = set(self.data["size"].values), set(self.data["beta"].values)
+        found: dict[tuple[float, ...], list[Record]] = {}
         for record in map(upgraded, self.data.encoding["records"]()):
             if (
                 "id" in record

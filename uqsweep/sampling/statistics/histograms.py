@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
@@ -63,7 +64,7 @@ class Binning(ABC):
         return in_blocks(nodes, np.concatenate(sums))
 
 
-def shared_out(sums: Floats, values: Floats, nodes: Floats) -> Floats:
+def shared_out(sums: NDArray[np.floating], values: Floats, nodes: Floats) -> Floats:
     """Sums of shape (values, blocks, columns) as (blocks, columns, nodes). The nodes are evenly spaced."""
     spacing = (nodes[-1] - nodes[0]) / max(len(nodes) - 1, 1) or 1
     rows = np.ascontiguousarray(sums, float).reshape(len(values), -1)
@@ -84,7 +85,7 @@ def widen(sums: Floats, window: Integers, low: int, high: int) -> None:
     shift, mask = old, sums.shape[1] - 1
     while (high >> shift) - (low >> shift) > mask:
         shift += 1
-    if shift > old:
+    if shift > old and window[LOW] <= window[HIGH]:
         for block in sums:
             before = block.copy()
             block.fill(0.0)
