@@ -5,6 +5,7 @@ import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -112,7 +113,7 @@ class _Totals:
         self.averages = Averages((temperatures, len(MOMENTS)), samples)
         self.flaws, self.between = np.zeros(temperatures, np.int64), np.zeros(temperatures)
         self.ends: list[int] = []
-        self.sums: dict[str, Floats] = {}
+        self.sums: dict[str, Any] = {}
         self.by_sample: list[tuple[Floats, Floats]] = []
         self.round_trips = math.inf
 
