@@ -110,7 +110,7 @@ def trajectory(
                 }
             )
         )
-    lattice, replicas, sweeps, every = study.lattice, study.replicas, course.sweeps, course.every
+    lattice, replicas, sweeps, every = study.lattice, study.replicas or 1, course.sweeps, course.every
     if course.beta < 0:
         raise InputError(f"can't be negative, not {beta}", "beta")
     if sweeps % every:

@@ -59,9 +59,9 @@ class Ensemble:
                     done[group.key] = group.advance(None, deadline - time.monotonic())
                     if not group.finished(done[group.key]):
                         return {"version": VERSION}
-            try:
+            try:  # only a precision asks for a group again
                 groups = course.send(
-                    [(done.get if self.precision else done.pop)(each.key) for each in groups]
+                    [done[each.key] if self.precision else done.pop(each.key) for each in groups]
                 )
             except StopIteration as end:
                 return end.value
