@@ -11,6 +11,7 @@ from uqsweep.sampling.excitations import (
     flip_weight,
     flips,
     has_rival_valleys,
+    may_hide_valleys,
     valleys,
 )
 from uqsweep.sampling.groups import Stage
@@ -61,6 +62,8 @@ class Measurement:
         if self.found.events == 0 and ferromagnet and not self.tally.began_saturated:
             return Flaw.STUCK  # frozen, but not in the ground state
         outlasted = any(each.weight >= WORTH_SEARCHING and each.lifetime > sweeps for each in self._valleys)
+        if replicas < stopping.SEARCHING_REPLICAS and not hamiltonian.is_plain:
+            outlasted |= may_hide_valleys(hamiltonian)
         return Flaw.FEW_REPLICAS if outlasted and replicas < stopping.SEARCHING_REPLICAS else Flaw.NONE
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import UNIFORM
+from uqsweep.sampling.landscape.survey import survey_of
 from uqsweep.sampling.landscape.weights import MARGIN, WORTH_SEARCHING, Classes, diffusion_time, weighed
 
 
@@ -85,6 +86,11 @@ def has_rival_valleys(hamiltonian: Hamiltonian, weight: float = WORTH_SEARCHING)
     if not hamiltonian.is_plain:
         return weighed(hamiltonian).needs_search
     return hamiltonian.is_frustrated and any(each.weight >= weight for each in valleys(hamiltonian))
+
+
+def may_hide_valleys(hamiltonian: Hamiltonian) -> bool:
+    """Whether a model that is not plain has no known ground state, and is cold enough to be trapped."""
+    return not survey_of(hamiltonian)[0].is_known and len(weighed(hamiltonian).domains.weight) > 0
 
 
 def _both_ways(classes: Classes, order: str) -> list[Excitation]:

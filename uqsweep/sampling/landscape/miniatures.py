@@ -43,6 +43,11 @@ def tori(lattice: Lattice) -> list[Lattice]:
     return [each for each in found if each.n_spins < lattice.n_spins]
 
 
+def is_wide(lattice: Lattice) -> bool:
+    """Whether the tori speak for it. On a strip, patterns of any period are cheap to fit in by a defect."""
+    return lattice.can_order and min(lattice.shape) >= max(PERIODS)
+
+
 def repeated(states: States, small: Lattice, large: Lattice) -> States:
     """The states of one lattice on another. Along a side that differs they repeat, as soon as they can."""
     if small == large:

@@ -2,7 +2,8 @@
 
 It starts from simple patterns and compares them with quenched trials, keeping each domain that lowers the
 energy. The ground state counts as known if it satisfies every term, if no trial improved on the pattern, or
-if several quenches from infinite temperature ended in it. The search is seeded, so it always ends alike.
+if several quenches from infinite temperature ended in it. On a strip only the simplest patterns count.
+The search is seeded, so it always ends alike.
 """
 
 from functools import lru_cache
@@ -71,14 +72,17 @@ class Search:
         self.hamiltonian, self.around = hamiltonian, Neighbourhood.of(hamiltonian)
         self.patterns = patterns_of(hamiltonian.lattice)
         self.tolerance = ROUNDING * (np.abs(self.around.couplings).sum() + np.abs(self.around.fields).sum())
+        self.satisfied = -np.abs(self.around.couplings).sum() / 2 - np.abs(self.around.fields).sum()
         self.rng = np.random.Generator(np.random.SFC64(0))
         bonds = len(self.around.sites) // 2 + hamiltonian.n_spins
         wanted = min(max(BONDS_IN_ALL // bonds, FEWEST_HIERARCHIES), MOST_HIERARCHIES)
         self.hierarchies = min(wanted, max(MOST_BONDS_IN_ALL // bonds, 1))
 
     def run(self) -> Findings:
-        states, energies, twins = self._lowest(self._candidates())
-        first, numbers = energies[0], self.rng.integers(2**24, size=self.hamiltonian.n_spins)
+        simple, lattice = self._simple_states(), self.hamiltonian.lattice
+        states, energies, twins = self._lowest(np.concatenate([simple, *self._periodic_states(simple)]))
+        trusted = energies[0] if miniatures.is_wide(lattice) else self._energies(simple).min()
+        numbers = self.rng.integers(2**24, size=self.hamiltonian.n_spins)
         patterns = self.patterns.amplitudes
         for _ in range(min(ROUNDS, self.hierarchies)):
             before, after = zip(
@@ -105,33 +109,37 @@ class Search:
 
         above = cooled_energies.reshape(-1, TRIALS)[:, :RANDOM_TRIALS].ravel() - energies[0]
         failed = above[above > self.tolerance]
-        is_known = energies[0] >= first - self.tolerance or len(above) - len(failed) >= CONFIRMATIONS
-        satisfied = -np.abs(self.around.couplings).sum() / 2 - np.abs(self.around.fields).sum()
+        is_known = energies[0] >= trusted - self.tolerance or len(above) - len(failed) >= CONFIRMATIONS
         return Findings(
             states,
             energies - energies[0],
             twins,
             is_known=bool(is_known),
-            is_frustrated=bool(energies[0] > satisfied + self.tolerance),
+            is_frustrated=bool(energies[0] > self.satisfied + self.tolerance),
             domains=np.concatenate([lasting, passing]),
             quenched=failed.mean() / self.hamiltonian.n_spins if len(failed) else 0.0,
         )
 
-    def _candidates(self) -> States:
-        """Spins that satisfy every term, or else those that satisfy the bonds, and periodic patterns."""
+    def _simple_states(self) -> States:
+        """All spins up, and spins that satisfy every term or else every bond."""
+        network, up = self.hamiltonian.network(), np.ones(self.hamiltonian.n_spins, np.int8)
+        signs = network.ground_state()
+        if signs is None:
+            signs = satisfying_signs(len(up), network.ends, network.couplings)
+        return np.array([up] if signs is None else [signs, up])
+
+    def _periodic_states(self, simple: States) -> list[States]:
+        """The lowest states of small tori, repeated. A small or unfrustrated model needs none."""
         hamiltonian, lattice = self.hamiltonian, self.hamiltonian.lattice
-        found, network = [np.ones((1, lattice.n_spins), np.int8)], hamiltonian.network()
-        if min(network.couplings.min(initial=0), network.fields.min() * network.fields.max()) >= 0:
-            return found[0]
-        if (satisfying := network.ground_state()) is not None:
-            return satisfying[None]
-        if (signs := satisfying_signs(lattice.n_spins, network.ends, network.couplings)) is not None:
-            found.append(signs[None])
-        for torus in miniatures.tori(lattice) if self.hierarchies < MOST_HIERARCHIES else ():
-            found.append(
-                miniatures.repeated(_ground_states(hamiltonian._replace(lattice=torus)), torus, lattice)
-            )
-        return np.concatenate(found)
+        if (
+            self.hierarchies == MOST_HIERARCHIES
+            or self._energies(simple).min() <= self.satisfied + self.tolerance
+        ):
+            return []
+        return [
+            miniatures.repeated(_lowest_states(hamiltonian._replace(lattice=torus)), torus, lattice)
+            for torus in miniatures.tori(lattice)
+        ]
 
     def _energies(self, states: States) -> Floats:
         """Of each state or its reverse, whichever is lower."""
@@ -156,8 +164,7 @@ class Search:
 
 
 @lru_cache(maxsize=64)
-def _ground_states(torus: Hamiltonian) -> States:
+def _lowest_states(torus: Hamiltonian) -> States:
     search = Search(torus)
     search.hierarchies = MOST_HIERARCHIES
-    found = search.run()
-    return found.states[found.excess <= search.tolerance]
+    return search.run().states
