@@ -33,8 +33,8 @@ def rows(name):
 def assert_matches(found, row):
     assert found["converged"]
     for name in row.keys() & found.keys() - {"order"}:
-        if row[name] == "nan":
-            assert np.isnan(found[name]), name
+        if row[name] == "nan":  # noise may make the root of ξ real, but not far from 0
+            assert np.isnan(found[name]) or found[name] < 4 * found[f"{name}_err"], name
         elif row[name]:
             assert abs(found[name] - float(row[name])) < 4 * found[f"{name}_err"] + 1e-11, name
 
@@ -90,7 +90,8 @@ def test_a_replica_that_stays_in_one_well_gives_the_length_of_both():
     model, point = {"model": "ising_2d", "boundary": "free"}, {"beta": 1.2, "h": 1.0, "J": -1.0}
     settings = {"model": model, "size": 4, "measure": "correlation_length", "replicas": 1}
     found, truth = simulated(settings, point), enumerated(settings, point)["correlation_length"]
-    assert abs(found["correlation_length"] - truth) < 4 * found["correlation_length_err"] < truth
+    assert abs(found["correlation_length"] - truth) < min(4 * found["correlation_length_err"], 0.1 * truth)
+    assert np.isfinite(found["correlation_length_err"])
 
 
 def test_what_is_measured_changes_no_other_value():
@@ -208,7 +209,7 @@ def test_a_stored_antiferromagnet_is_run_again():
         for name, each in simulated(dict(study), {"beta": 0.4, "h": 0.0, "J": -1.0}).items()
     }
     old = new | {"order": np.array([-1, -1]), "sweeps_done": 10 * new["sweeps_done"], "ess": 10 * new["ess"]}
-    old |= study.derived({"beta": np.array([0.4, 0.4]), "J": np.array([-1.0, 1.0])}, old)
+    old |= study.derived({"beta": np.full(2, 0.4), "h": np.zeros(2), "J": np.array([-1.0, 1.0])}, old)
     assert old["order"].tolist() == [-1, 0]
     assert study.improves(new, old).tolist() == [True, False]
 

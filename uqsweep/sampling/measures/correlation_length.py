@@ -101,7 +101,9 @@ class CorrelationLength(Measure):
             for each in excitations
             for sign in (1, -1)
         ]
-        at_q, beside = np.append(at_q, [at_q[0]] * len(missed)), np.append(beside, beside[0] + missed)
+        # No more can be taken away than was seen. At this limit, the error is about the length itself.
+        changed = np.maximum(beside[0] + missed, beside[0] / SECANT**2)
+        at_q, beside = np.append(at_q, [at_q[0]] * len(missed)), np.append(beside, changed)
         ratios = at_q / np.where(beside * blocks.samples > NO_FLIP, beside, math.nan)
         ratio, error = ratios[0], blocks.errors(ratios[None])[0]
         if ratio < 1:
