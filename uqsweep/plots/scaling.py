@@ -82,7 +82,15 @@ def binder(result: xr.Dataset, whole: Axes, detail: Axes) -> None:
     width = min(0.5 * np.median(widths), beta / 2) if widths else 1e-3 * beta
     left, right = np.sort(as_in_grid(result, beta + np.array([-width, width])))
     detail.set(xlim=(left, right), ylim=(level - height, level + height))
-    whole.fill_between([left, right], level - height, level + height, label="enlarged", **_WINDOW)
+    whole.fill_between(
+        [left, right],
+        level - height,
+        level + height,
+        label="enlarged",
+        facecolor="none",
+        edgecolor=style.BLACK,
+        zorder=3,
+    )
     detail.locator_params(axis="x", nbins=5)
     style.legend(whole)
     detail.legend(handles=detail.lines[-2:])
@@ -222,7 +230,8 @@ def collapse(result: xr.Dataset, first: Axes, second: Axes, third: Axes) -> None
         ORDERED_BINDER - 0.007,
     )  # just short of both
     rising = (largest[BINDER] > least) & (largest[BINDER] < most)
-    widest = np.abs(largest["scaled_beta"].values[rising]).max()
+    ends = [largest["scaled_beta"].values[rising], result["collapse_from"], result["collapse_to"]]
+    widest = np.nanmax(np.abs(np.concatenate(ends)))
     shown = result.where(abs(result["scaled_beta"]) <= 1.1 * widest)
     in_beta = result.attrs["axis"] == "beta"
     distance, sign = (r"\beta/\beta_c - 1", 1) if in_beta else ("1 - T_c/T", -1)
