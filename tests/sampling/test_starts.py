@@ -66,6 +66,11 @@ def test_a_periodic_pattern_is_not_trusted_on_a_frustrated_strip():
     converged_and_right(strip, {"size": 3, "beta": 5.6, "J": -1, "J2": 0.5})
 
 
+def test_the_valleys_of_every_ground_state_count():
+    clique = {"model": "ising", "graph": 1 - np.eye(5), "fields": [0, 0, -0.157, -0.213, 0]}
+    converged_and_right(clique, {"beta": 20.8, "J": -0.28, "h": -0.259})
+
+
 def test_rare_walls_are_in_the_errors():
     free_chain, ring = ising("chain", boundary="free"), ising("chain", boundary="antiperiodic")
     assert converged_and_right(free_chain, {"size": 20, "beta": 8})

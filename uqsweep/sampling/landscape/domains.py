@@ -10,7 +10,6 @@ import numpy as np
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
-from uqsweep.sampling.kernels.vectors import inline
 from uqsweep.sampling.landscape.quenches import Neighbourhood, States
 
 # The columns of a table of domains. The changes of the sums over sites follow, one for each pattern.
@@ -34,7 +33,7 @@ def energies(around: Neighbourhood, states: States) -> Floats:
     return found
 
 
-@inline
+@kernel
 def _neighbour_sums(around: Neighbourhood, spins: Any, site: int) -> tuple[float, float]:
     """Σ Kσ over a site's bonds, and Σ wσ over those to its nearest neighbours."""
     pull = nearest = 0.0
@@ -107,7 +106,7 @@ def compare(
     return table[:rows]
 
 
-@inline
+@kernel
 def _undo(around: Neighbourhood, spins: Any, sites: Any) -> float:
     """Flip these back, downhill if possible and else by the least step. Returns the highest climb."""
     left, climb, highest = len(sites), 0.0, 0.0
@@ -127,7 +126,7 @@ def _undo(around: Neighbourhood, spins: Any, sites: Any) -> float:
     return highest
 
 
-@inline
+@kernel
 def _nearest(states: States, trial: Any) -> tuple[int, int]:
     """The state that overlaps most with the trial or its reverse, and the sign of that overlap."""
     nearest = largest = 0
@@ -140,7 +139,7 @@ def _nearest(states: States, trial: Any) -> tuple[int, int]:
     return nearest, -1 if largest < 0 else 1
 
 
-@inline
+@kernel
 def _gather(around: Neighbourhood, differs: Any, seed: int, members: Any) -> int:
     """Move a domain from `differs` to `members`, outwards from its seed. Returns its size."""
     members[0], differs[seed], size, done = seed, False, 1, 0
@@ -153,7 +152,7 @@ def _gather(around: Neighbourhood, differs: Any, seed: int, members: Any) -> int
     return size
 
 
-@inline
+@kernel
 def _reverse(
     around: Neighbourhood, spins: Any, sites: Any, patterns: Floats, tags: Floats, row: Any
 ) -> float:

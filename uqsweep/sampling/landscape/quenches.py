@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian
-from uqsweep.sampling.kernels.vectors import inline
 
 States = NDArray[np.int8]  # spins ±1, by state and site
 
@@ -126,7 +125,7 @@ def _merge(around: Neighbourhood, spins: Any, blocks: Any, noise: Any) -> Any:
     return merged
 
 
-@inline
+@kernel
 def _root_of(root: Any, block: int) -> int:
     while root[block] != block:
         root[block] = root[root[block]]

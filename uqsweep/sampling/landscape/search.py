@@ -91,7 +91,8 @@ class Search:
             cooled = np.concatenate(after)
             cooled_energies = self._energies(cooled)
             least = energies[0]
-            best = np.argsort(cooled_energies, kind="stable")[: 4 * MOST_STATES]
+            levels = np.unique(cooled_energies, return_index=True)[1][:MOST_STATES]
+            best = np.union1d(np.argsort(cooled_energies, kind="stable")[: 4 * MOST_STATES], levels)
             states, energies, twins = self._lowest(np.concatenate([states, cooled[best]]))
             improved = states[:twins].copy()
             flips = domains.single_flips(self.around, states[:1], patterns)

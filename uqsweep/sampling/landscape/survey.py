@@ -85,8 +85,10 @@ def _survey(hamiltonian: Hamiltonian) -> Survey:
     grounds = found.states[found.excess <= search.tolerance][: MOST_FLIPS // small.n_spins + 1]
     flips = single_flips(search.around, grounds, search.patterns.amplitudes)
 
-    table = found.domains[found.domains[:, SIZE] > 1]
-    _, rows, times = np.unique(table[:, TAG], return_index=True, return_counts=True)
+    is_flip = (found.domains[:, SIZE] == 1) & (found.domains[:, IS_REST] == 0)
+    table = found.domains[~is_flip]
+    names = table[:, TAG] * found.twins + table[:, STATE]  # the same sites cost otherwise in another twin
+    _, rows, times = np.unique(names, return_index=True, return_counts=True)
     table = table[rows]
     # One that was met only once stands for many: for every place of each of two walls, as on a strip.
     length = length_of(table[:, SIZE], table[:, COST], table[:, FLIPS] / table[:, SIZE])
@@ -98,6 +100,7 @@ def _survey(hamiltonian: Hamiltonian) -> Survey:
     table[extended, COST] *= (
         copies / np.divide(lattice.shape, small.shape).max()
     )  # the least growth of a wall
+    count = stands_for * growth * found.twins  # each twin has only some of the trials
 
     return Survey(
         small,
@@ -110,7 +113,7 @@ def _survey(hamiltonian: Hamiltonian) -> Survey:
         typical_flip=max(float(np.median(flips[:, COST])), 0),
         orders=tuple(search.patterns.components),
         flips=_kinds(search, grounds, flips, copies / len(grounds), *np.ones((2, len(flips)))),
-        domains=_kinds(search, found.states, table, copies, stands_for * growth, growth),
+        domains=_kinds(search, found.states, table, copies / found.twins, count, growth),
     )
 
 
