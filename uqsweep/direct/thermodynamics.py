@@ -91,7 +91,7 @@ def simulate(
     samples: float | None = None,
     order: str | None = None,
     measure: str | Sequence[str] | None = None,
-    algorithm: Literal["metropolis", "wolff"] | None = None,
+    algorithm: Literal["metropolis", "wolff", "tempering"] | None = None,
     replicas: int | None = None,
     sweeps: float | None = None,
     burn_in: float | None = None,
@@ -136,8 +136,9 @@ def simulate(
     measure : str or list of str, optional
         Any of "correlation_length", "correlation" and "distribution", beside the usual variables. "samples"
         adds each sample's own values, such as `energy_by_sample`.
-    algorithm : {"metropolis", "wolff"}, default "metropolis"
-        Single flips, or clusters, which are faster near a critical point.
+    algorithm : {"metropolis", "wolff", "tempering"}, default "metropolis"
+        Single flips; clusters, which are faster near a critical point; or parallel tempering, for cold
+        frustrated or disordered models.
     replicas : int, default 64
         Independent chains, which start from different states. With disorder, the copies of each sample: 2.
     sweeps, burn_in : int, optional

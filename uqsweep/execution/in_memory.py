@@ -69,7 +69,7 @@ def compute(definition: Definition) -> "xr.Dataset":
         },
     )
     dataset.encoding["records"] = partial(
-        list, [each for each in records.values() if "histogram.nodes" in each]
+        list, [each for each in records.values() if any(name.startswith("histogram.nodes") for name in each)]
     )
     return dataset
 

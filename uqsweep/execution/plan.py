@@ -83,7 +83,7 @@ def _costs(definition: Definition) -> list[Cost]:
 
 def _section_cost(section: Section) -> Cost:
     study, count, each = section.study, section.n_points, sampled_seconds(section)
-    workers = np.where(each < COSTLY, 1, study.workers_per_point())
+    workers = np.minimum(np.where(each < COSTLY, 1, math.inf), study.workers_per_point())
     wall = np.maximum(each / workers, np.minimum(each, COSTLY))
     tasks = np.minimum(each / LONGEST_BATCH, 1) * (each.mean() >= CHEAP)
     disk = driver = 0.0

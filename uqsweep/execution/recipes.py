@@ -50,7 +50,7 @@ class _Piece(NamedTuple):
     study: Any
     chunk: Chunk
     points: Points
-    workers: int  # that one of them can use
+    workers: float  # that one of them can use
 
 
 class RecipeSource(TaskSource):

@@ -15,7 +15,7 @@ from uqsweep.sampling import costs, stopping
 from uqsweep.sampling.decisions import FIRST_CHECK, Measurement, course
 from uqsweep.sampling.excitations import has_rival_valleys
 from uqsweep.sampling.fluctuations import expected_fluctuations
-from uqsweep.sampling.groups import Group, GroupJob, Run, Stage
+from uqsweep.sampling.groups import Group, GroupJob, Stage
 from uqsweep.sampling.kernels.sampler import Sampler, make_sampler
 from uqsweep.sampling.measures import Measure, measures_of
 from uqsweep.sampling.records import LEVEL_COLUMNS, VERSION, Goal, Record, upgraded
@@ -61,6 +61,12 @@ class Chain(ABC):
     def results(self, measured: Measurement) -> Record:
         """The fields of a finished record."""
 
+    def measurement(self, stage: Stage, tallies: Sequence[Tally]) -> Measurement:
+        return Measurement(self, stage, tallies)
+
+    def tally_from(self, summary: Record) -> Tally:
+        return Tally.from_summary(self.hamiltonian, self.recording, summary)
+
     def has_enough(self, measured: Measurement) -> bool:
         """Whether a converged run of automatic length may stop."""
         return stopping.has_enough(measured.found, measured.stage.sweeps, self.replicas, self.work_per_sweep)
@@ -98,6 +104,11 @@ class Chain(ABC):
         """Of the measures' sums, for each replica."""
         replicas = min(self.replicas, self.group_size)
         return sum(8 * math.prod(each.shape(replicas, replicas)[:2]) for each in self.measures.values())
+
+    @property
+    def bytes_per_replica(self) -> int:
+        """Of its tally. The jackknife makes copies."""
+        return costs.TALLY_BYTES + 4 * self._measure_bytes
 
     def groups(self) -> list[Group]:
         size, groups = self.group_size, []
@@ -229,8 +240,7 @@ class Chain(ABC):
 
     def memory(self, *, whole: bool) -> float:
         """The estimated bytes: of a group and its checkpoints, or of all groups if it may run `whole`."""
-        group = self.groups()[0]
-        each_replica = costs.TALLY_BYTES + 4 * self._measure_bytes  # the jackknife makes copies
+        group, each_replica = self.groups()[0], self.bytes_per_replica
         in_parts = 3 * (group.sampler().memory + each_replica * group.replicas)
         snapshots = sum(each.memory for each in self.measures.values())
         return snapshots + max(in_parts, whole * (self.sampler().memory + each_replica * self.replicas))
@@ -242,10 +252,10 @@ class Chain(ABC):
     def advance(self, record: Record | None, seconds: float) -> Record:
         """The whole chain, here. It keeps no checkpoint: one that would take too long is done `in_parts`."""
         deadline = time.monotonic() + seconds
-        runs, stages = [Run(group) for group in self.groups()], course(self)
+        runs, stages = [group.run() for group in self.groups()], course(self)
         stage = next(stages)
         while all(run.advance(stage, deadline) for run in runs):
-            measured = Measurement(self, stage, [run.tally for run in runs])
+            measured = self.measurement(stage, [run.tally for run in runs])
             try:
                 stage = stages.send(measured)
             except StopIteration as end:
@@ -268,8 +278,7 @@ class Chain(ABC):
                 GroupJob(group, stage, key, each_sweep, before.elapsed, forecast)
                 for group, key in zip(groups, keys, strict=True)
             ]
-            tallies = [Tally.from_summary(self.hamiltonian, self.recording, each) for each in summaries]
-            measured = Measurement(self, stage, tallies)
+            measured = self.measurement(stage, [self.tally_from(each) for each in summaries])
             try:
                 before, stage = stage, stages.send(measured)
             except StopIteration as end:

@@ -14,6 +14,7 @@ from uqsweep.sampling.measures import MEASURES
 
 SECONDS_PER_SAMPLE, SECONDS_TO_SET_UP = 2e-9, 2e-4  # timed, for the tally and for one run
 TALLY_BYTES = 20_000  # in memory, for each replica
+HISTOGRAM_BYTES = 1_400_000  # in memory, for each point of a tempered line
 STORED_SUMS, STORED_HISTOGRAM = 1000, 60_000  # measured bytes: for each replica, and in a group's checkpoint
 LARGE = 2**16  # the work of one replica's sweep, as for L = 256 in 2-d
 UPDATES_PER_NANOSECOND = 45  # as `work_per_sweep` counts them, in the fastest kernel
@@ -28,12 +29,14 @@ def is_tiled(hamiltonian: Hamiltonian, algorithm: str, order: str) -> bool:
     """Whether a replica is packed into words. Other kernels have a word of 64 replicas for each site."""
     if algorithm == "metropolis" and can_be_tiled(hamiltonian):
         return True
-    return hamiltonian.is_plain and order in (UNIFORM, NEEL)
+    return algorithm != "tempering" and hamiltonian.is_plain and order in (UNIFORM, NEEL)
 
 
 def work_per_sweep(hamiltonian: Hamiltonian, algorithm: str, replicas: int, order: str = UNIFORM) -> int:
     """In bit-sliced updates of a plain model. Those fill a vector at the least; others count as 32."""
     lattice = hamiltonian.lattice
+    if algorithm == "tempering" and lattice.is_complete:  # of one rung, as below
+        return 32 * max(lattice.n_spins, 16) * 64 * -(-replicas // 64)
     if not is_tiled(hamiltonian, algorithm, order):
         # An update costs more with each three bonds of a site, and more again with each class of them.
         bonds = sum(map(lattice.count_bonds, hamiltonian.classes))

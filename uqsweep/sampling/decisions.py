@@ -43,6 +43,11 @@ class Measurement:
         return self.tally.diagnose()
 
     @property
+    def is_settled(self) -> bool:
+        """Whether the burn-in was enough, if these samples are as many."""
+        return stopping.is_settled(self.found, self.stage.burn_in)
+
+    @property
     def exhausted(self) -> bool:
         """Whether the chain may run no longer."""
         return self.stage.sweeps == self.chain.most_sweeps(self.stage.burn_in)
@@ -140,7 +145,7 @@ def _needs_more_burn_in(measured: Measurement) -> bool:
     chain, stage, tallies = measured.chain, measured.stage, measured.tallies
     if stage.sweeps == stage.burn_in:
         judges = tallies[: JUDGING_REPLICAS // tallies[0].replicas]
-        judged = measured if len(judges) == len(tallies) else Measurement(chain, stage, judges)
-        if not stopping.is_settled(judged.found, stage.burn_in):
+        judged = measured if len(judges) == len(tallies) else chain.measurement(stage, judges)
+        if not judged.is_settled:
             return True
     return _is_check(measured) and measured.flaw == Flaw.DRIFTING

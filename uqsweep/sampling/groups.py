@@ -48,20 +48,25 @@ class Group:
     def sampler(self) -> Sampler:
         return make_sampler(self.hamiltonian, self.replicas, self.algorithm, order=self.recording.order)
 
+    def tally(self) -> Tally:
+        return Tally(
+            self.hamiltonian,
+            self.replicas,
+            self.recording,
+            histogram_blocks=self.histogram_blocks,
+            pooled=self.pooled,
+            measures=measures_of(self.hamiltonian, self.recording),
+        )
+
+    def run(self, checkpoint: Record | None = None) -> "Run":
+        return Run(self, checkpoint)
+
 
 class Run:
     """A group in motion."""
 
     def __init__(self, group: Group, checkpoint: Record | None = None) -> None:
-        self.sampler = group.sampler()
-        self.tally = Tally(
-            group.hamiltonian,
-            group.replicas,
-            group.recording,
-            histogram_blocks=group.histogram_blocks,
-            pooled=group.pooled,
-            measures=measures_of(group.hamiltonian, group.recording),
-        )
+        self.group, self.sampler, self.tally = group, group.sampler(), group.tally()
         self._rows = max(1, min(BUFFER // group.replicas, int(LONGEST_STEP / self.sampler.seconds_per_sweep)))
         for measure in self.tally.measures.values():
             if measure.needs_snapshots:
@@ -80,20 +85,24 @@ class Run:
         """Sweep to the end of the stage, or until the clock passes `deadline`. True if it got there."""
         if self.tally.sweeps and self.elapsed <= stage.burn_in:  # what was measured has become burn-in
             self.tally.clear()
-        buffer = Samples.empty(
-            self.tally.hamiltonian, self._rows, self.tally.replicas, self.tally.recording.order
-        )
         while self.elapsed < stage.elapsed:
             measuring = self.elapsed >= stage.burn_in
-            samples = buffer.first((stage.elapsed if measuring else stage.burn_in) - self.elapsed)
-            snapshots = self.tally.empty_snapshots(len(samples.M)) if measuring else NO_SNAPSHOTS
-            flipped = self.sampler.advance(self.state, samples, snapshots)
-            if measuring:
-                self.tally.add(samples, flipped, snapshots)
-            self.elapsed += len(samples.M)
+            sweeps = min((stage.elapsed if measuring else stage.burn_in) - self.elapsed, self._rows)
+            self._sweep(sweeps, measuring)
+            self.elapsed += sweeps
             if time.monotonic() > deadline:
                 break
         return self.elapsed == stage.elapsed
+
+    def _empty_samples(self, rows: int) -> Samples:
+        return Samples.empty(self.group.hamiltonian, rows, self.group.replicas, self.group.recording.order)
+
+    def _sweep(self, sweeps: int, measuring: bool) -> None:
+        samples = self._empty_samples(sweeps)
+        snapshots = self.tally.empty_snapshots(sweeps) if measuring else NO_SNAPSHOTS
+        flipped = self.sampler.advance(self.state, samples, snapshots)
+        if measuring:
+            self.tally.add(samples, flipped, snapshots)
 
     def checkpoint(self) -> Record:
         state = {f"state.{name}": array for name, array in self.state.items()}
@@ -128,7 +137,7 @@ class GroupJob:
 
     def advance(self, record: Record | None, seconds: float) -> Record:
         deadline = time.monotonic() + seconds
-        run = Run(self.group, record if record and self._passes_through(record) else None)
+        run = self.group.run(record if record and self._passes_through(record) else None)
         summary = run.tally.summary() if run.advance(self.stage, deadline) else {}
         return run.checkpoint() | summary
 

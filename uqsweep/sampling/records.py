@@ -13,13 +13,15 @@ A point of a `simulate` study also has
     tau_int, rhat, acceptance
     histogram.nodes, histogram.sums    if it keeps a histogram
 
+A tempered line has `swap_rates` and `round_trips`, and each field of its n-th point as `field@n`.
+
 A stage of a group of replicas has `elapsed`, and its tally: `sweeps`, `flipped`, `sums`, `centre`, the
 sums of each measure and the histogram. Its checkpoint adds `fine.*` and the sampler's `state.*`.
 """
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -66,6 +68,24 @@ class Histogram(NamedTuple):
 
     nodes: Floats
     sums: NDArray[np.floating]
+
+
+def numbered(parts: Iterable[Record]) -> Record:
+    """One record that holds those of a line's points."""
+    return {f"{name}@{number}": each for number, part in enumerate(parts) for name, each in part.items()}
+
+
+def part_of(record: Record, number: int) -> Record:
+    """One of those that were `numbered`."""
+    ending = f"@{number}"
+    return {name.removesuffix(ending): each for name, each in record.items() if name.endswith(ending)}
+
+
+def points_in(records: Iterable[Record]) -> Iterator[Record]:
+    """With each tempered line's points in its place."""
+    for record in records:
+        count = sum(name.startswith("id@") for name in record)
+        yield from [part_of(record, number) for number in range(count)] or [record]
 
 
 def histogram_of(record: Record) -> Histogram:

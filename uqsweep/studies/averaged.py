@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
-from uqsweep.models.orders import ORDERS
+from uqsweep.models.orders import ORDERS, UNIFORM
 from uqsweep.sampling.ensemble.averages import AVERAGED
 from uqsweep.sampling.ensemble.job import CURVES, Ensemble
 from uqsweep.sampling.ensemble.setup import Setup
 from uqsweep.sampling.kernels.frustration import check_clusters
 from uqsweep.sampling.kernels.sampler import MAX_MEMORY, check_limits
+from uqsweep.sampling.ladders import LadderSearch
 from uqsweep.sampling.records import Flaw, Record
 from uqsweep.studies.base import Recipe
+from uqsweep.studies.lines import expected_ladder, find_ladder, ladder_values
 from uqsweep.studies.samples import DEFAULT_SAMPLES
 
 if TYPE_CHECKING:
@@ -34,12 +36,17 @@ class AveragedPoint:
     def energy(self) -> Hamiltonian:
         return Hamiltonian.at(self.study.lattice, self.point._replace(beta=1.0))
 
-    def ensemble(self) -> Ensemble:
-        study, betas = self.study, (self.point.beta,)
+    @cached_property
+    def search(self) -> LadderSearch:
+        return LadderSearch(self.energy, self.study.betas, UNIFORM, self.study.seed)
+
+    def ensemble(self, ladder: tuple[float, ...] | None = None) -> Ensemble:
+        """With tempering it is that of the whole line, and without its `ladder` serves only for estimates."""
+        study, betas = self.study, self.study.betas or (self.point.beta,)
         setup = Setup(
             self.energy,
             betas,
-            betas,
+            ladder or (expected_ladder(self.search) if study.is_tempered else betas),
             study.algorithm,
             self.order,
             study.seed,
@@ -72,19 +79,26 @@ class AveragedPoint:
 
     @property
     def seconds(self) -> float:
-        return self.ensemble().seconds
+        return self.ensemble().seconds + (self.search.seconds if self.study.is_tempered else 0)
 
     @property
     def parts_bytes(self) -> float:
-        return STORED_SAMPLE * self.ensemble().samples
+        return STORED_SAMPLE * self.ensemble().samples * self.study.points_per_job
 
     def memory(self, *, whole: bool) -> float:
         return self.ensemble().setup.memory
 
     def recipe(self) -> Recipe:
-        ensemble = self.ensemble()
+        beta, ladder = (
+            self.point.beta,
+            (yield from find_ladder(self.search)) if self.study.is_tempered else None,
+        )
+        ensemble = self.ensemble(ladder)
         (record,) = yield [ensemble]
-        return self._values(record, ensemble.setup.betas.index(self.point.beta), ensemble.setup.copies)
+        values = self._values(record, ensemble.setup.betas.index(beta), ensemble.setup.copies)
+        return values | (
+            ladder_values(ladder, beta, record["swap_rates"], record["round_trips"]) if ladder else {}
+        )
 
     def _values(self, record: Record, row: int, copies: int) -> dict[str, Any]:
         values: dict[str, Any] = {}

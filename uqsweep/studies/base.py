@@ -2,13 +2,14 @@
 
 A `Study` object is one calculation at one size, for one pair. The sweep layer makes one for each size and
 pair of a workflow's table, and hands it points on the remaining axes. A point's values follow from the
-settings and its own coordinates, never from its position or its neighbours.
+settings and its own coordinates, never from its position or its neighbours. Tempering is the one exception:
+see `lines`.
 """
 
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Generator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -120,8 +121,8 @@ class Study(Settings):
         """The factor by which the CPU time may differ from `seconds`, if a point chooses its length."""
         return 1
 
-    def workers_per_point(self) -> int:
-        """Among how many workers one costly point can be shared."""
+    def workers_per_point(self) -> float:
+        """Among how many workers one costly point can be shared. Points that share a job divide them."""
         return 1
 
     def setup_seconds(self) -> float:
@@ -196,6 +197,10 @@ class RecordStudy(Study):
     """A study whose points are derived from the records of simulations."""
 
     random: ClassVar[bool] = True
+
+    def on_line(self, betas: Floats) -> Self:
+        """The study of a section with these values of β. They are no part of its settings."""
+        return self
 
     @abstractmethod
     def recipe(self, point: Point) -> Recipe:

@@ -21,6 +21,7 @@ from uqsweep.sampling.ensemble.averages import AVERAGED
 from uqsweep.sampling.ensemble.setup import BY_SAMPLE
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
+from uqsweep.sampling.ladders import check_ladder
 from uqsweep.sampling.measures import MEASURES, check_measure
 from uqsweep.sampling.point import PointChain
 from uqsweep.sampling.records import Flaw, of_uniform_order, upgraded
@@ -38,9 +39,10 @@ from uqsweep.studies.base import (
     Point,
     Points,
     Recipe,
-    RecordStudy,
+    Record,
     Variable,
 )
+from uqsweep.studies.lines import LADDER_VARIABLES, RUNG_AXIS, LineStudy
 from uqsweep.studies.model_table import ModelTable
 from uqsweep.studies.order_setting import OrderSetting
 from uqsweep.studies.samples import (
@@ -56,6 +58,9 @@ from uqsweep.studies.samples import (
 )
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 from uqsweep.studies.simulate_variables import INNER_AXES, flags_at_precision, is_better_run, variables_of
+from uqsweep.studies.tempered_point import TemperedPoint
+
+Simulation = PointChain | TemperedPoint | AveragedPoint
 
 REPLICAS = PointChain.replicas
 MAX_SWEEPS = 10**15
@@ -67,9 +72,9 @@ def _tighter(old: Mapping[str, float] | None, new: Mapping[str, float] | None) -
     return all((new or {}).get(name, math.inf) <= error for name, error in (old or {}).items())
 
 
-class Simulate(RecordStudy):
+class Simulate(LineStudy):
     model: ModelTable
-    algorithm: Annotated[Literal["metropolis", "wolff"], AnyCase] = "metropolis"
+    algorithm: Annotated[Literal["metropolis", "wolff", "tempering"], AnyCase] = "metropolis"
     order: OrderSetting | None = None
     measure: tuple[Annotated[str, AnyCase], ...] = ()
     replicas: Annotated[Count, Field(le=MAX_REPLICAS)] | None = (
@@ -174,13 +179,17 @@ class Simulate(RecordStudy):
     def measured(self) -> dict[str, Measured]:
         return {name: MEASURED[name] for name in self.measure if name != BY_SAMPLE}
 
-    def job(self, point: Parameters) -> PointChain | AveragedPoint:
+    @property
+    def is_tempered(self) -> bool:
+        return self.algorithm == "tempering"
+
+    def job(self, point: Parameters) -> Simulation:
         if self.samples:
             lattice = self.lattice
             order = self.order or default_order(lattice, point)
             if order == OVERLAP or Hamiltonian.at(lattice, point).is_disordered:
                 return AveragedPoint(self, point, order)
-        return self.chain(point)
+        return TemperedPoint(self, point) if self.is_tempered else self.chain(point)
 
     def chain(self, point: Parameters) -> PointChain:
         """The job of a point without disorder. It keeps a histogram where finite-size scaling can use one."""
@@ -211,6 +220,7 @@ class Simulate(RecordStudy):
             variables |= by_sample(
                 {name: each for name, each in variables.items() if name.removesuffix("_err") in AVERAGED}
             )
+        variables |= LADDER_VARIABLES if self.is_tempered else {}
         return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
 
     def inner_axes(self) -> Mapping[str, Coordinate]:
@@ -219,6 +229,7 @@ class Simulate(RecordStudy):
             for name, each in self.measured.items()
             for axis in each.inner
         }
+        axes |= RUNG_AXIS if self.is_tempered else {}
         return axes | (sample_axis(self.samples) if self.samples and BY_SAMPLE in self.measure else {})
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
@@ -236,10 +247,13 @@ class Simulate(RecordStudy):
             if max(beta, 1) * max(1, *map(abs, corner.values())) > MAX_PARAMETER:
                 names = "β, h, J, βh and βJ" + (", and any further parameter," if len(corner) > 2 else "")
                 raise InputError(f"{names} are limited to {MAX_PARAMETER:g} in a simulation", "beta")
-            if isinstance(job := self.job(Parameters.of(corner | {"beta": beta})), AveragedPoint):
+            point = Parameters.of(corner | {"beta": beta})
+            if self.is_tempered:
+                check_ladder(Hamiltonian.at(self.lattice, point._replace(beta=1.0)), self.betas)
+            if isinstance(job := self.job(point), AveragedPoint):
                 job.check()
                 continue
-            burn_in = job.goal.first_burn_in
+            burn_in = self.chain(point).goal.first_burn_in
             if self.max_sweeps and burn_in + (self.sweeps or 1) > self.max_sweeps:
                 reason = f"{self.algorithm} needs {burn_in} sweeps of burn-in, which count too"
                 raise InputError(reason, "max_sweeps")
@@ -270,12 +284,14 @@ class Simulate(RecordStudy):
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         longer = "sweeps" if self.sweeps else "max_sweeps"
         and_burn_in = "" if self.burn_in is None else " and burn_in"
+        or_temper = "" if self.is_tempered else ', or use algorithm = "tempering"'
         remedies = {
-            Flaw.STUCK: f"with replicas stuck in different states: raise {longer} a lot",
+            Flaw.STUCK: f"with replicas stuck in different states: raise {longer} a lot{or_temper}",
             Flaw.SHORT: f"too short for the autocorrelation time: raise {longer}",
             Flaw.IMPRECISE: "stopped short of the precision: raise max_sweeps",
             Flaw.DRIFTING: f"still drifting: raise {longer}{and_burn_in}",
             Flaw.FEW_REPLICAS: f"with too few replicas for its slow states: use {SEARCHING_REPLICAS} or more",
+            Flaw.FEW_TRIPS: f"with too few round trips along the ladder: raise {longer}{and_burn_in}",
         }
         counts = {
             f"not converged, {text}": int(np.sum(values["flaw"] == flaw)) for flaw, text in remedies.items()
@@ -307,17 +323,23 @@ class Simulate(RecordStudy):
         return flags_at_precision(values, self.precision or {})
 
     def seconds(self, points: Points) -> Floats:
-        return np.array([self.job(point).seconds for point in _one_by_one(points)])
+        return self._shares(points, lambda job: job.seconds)
+
+    def _shares(self, points: Points, cost: Callable[[Simulation], float]) -> Floats:
+        """Of the cost of each point's job. The points of a tempered line divide it."""
+        jobs = [each._replace(beta=1.0) if self.is_tempered else each for each in _one_by_one(points)]
+        costs = {each: cost(self.job(each)) for each in set(jobs)}
+        return np.array([costs[each] for each in jobs]) / self.points_per_job
 
     def seconds_spread(self, axes: Axes) -> float:
         is_plain = all(Hamiltonian.at(self.lattice, Parameters.of(each)).is_plain for each in _corners(axes))
-        is_usual = is_plain and not self.precision and axes["J"][0] >= 0
+        is_usual = is_plain and not (self.precision or self.is_tempered) and axes["J"][0] >= 0
         return 1 if self.sweeps else USUAL_SPREAD if is_usual else WIDE_SPREAD
 
-    def workers_per_point(self) -> int:
+    def workers_per_point(self) -> float:
         if self.samples:
-            return -(-self.samples // WORD_LANES)
-        return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups())
+            return -(-self.samples // WORD_LANES) / self.points_per_job
+        return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups()) / self.points_per_job
 
     def memory(self, axes: Axes) -> float:
         quickest = (self.job(Parameters.of(each | {"beta": 0.0})) for each in _corners(axes, but=["beta"]))
@@ -332,14 +354,18 @@ class Simulate(RecordStudy):
         return measured + usual * max(float(widths), 1)
 
     def parts_bytes(self, points: Points) -> ArrayLike:
-        return [job.parts_bytes * (job.seconds >= COSTLY) for job in map(self.job, _one_by_one(points))]
+        return self._shares(points, lambda job: job.parts_bytes * (job.seconds >= COSTLY))
 
     def recipe(self, point: Point) -> Recipe:
         chain = self.job(Parameters.of({name: float(each) for name, each in point.items()}))
-        if isinstance(chain, AveragedPoint):
+        if not isinstance(chain, PointChain):
             return (yield from chain.recipe())
         (stored,) = yield [chain]
-        record, values = upgraded(stored), {}
+        return self.values_of(upgraded(stored), chain)
+
+    def values_of(self, record: Record, chain: PointChain) -> dict[str, Any]:
+        """From the record of a point without disorder."""
+        values = {}
         for name in (self.observables.keys() | self.measure) & record["values"].keys():
             values[name], values[f"{name}_err"] = record["values"][name], record["errors"][name]
         for name in record.keys() & self.measure:

@@ -145,6 +145,8 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
             labels = {"pair": name, "size": size}
             box = {dim: np.array([label]) for dim, label in labels.items() if label is not None}
             box |= {**axes, **own_axes}
+            if isinstance(study, RecordStudy):
+                study = study.on_line(as_study_sees(box)["beta"])
             order = ["pair", *cls.own_axes, "size", *THERMAL, "h", "J", *further]
             sections.append(Section(study, {dim: box[dim] for dim in order if dim in box}))
         table |= {key: value for key, value in resolved.items() if key not in LABELS}

@@ -22,7 +22,7 @@ from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.named import MeanField
 from uqsweep.models.orders import default_order
 from uqsweep.models.transitions import why_no_transition
-from uqsweep.sampling.records import Record, upgraded
+from uqsweep.sampling.records import Record, points_in, upgraded
 from uqsweep.store.format import NOT_REQUESTED, has_values
 from uqsweep.studies.exact import Exact
 from uqsweep.studies.sides import Side
@@ -77,7 +77,7 @@ class Source:
             )
         sizes, betas = set(self.data["size"].values), set(self.data["beta"].values)
         found: dict[tuple[float, ...], list[Record]] = {}
-        for record in map(upgraded, self.data.encoding["records"]()):
+        for record in map(upgraded, points_in(self.data.encoding["records"]())):
             if (
                 "id" in record
                 and "histogram.nodes" in record

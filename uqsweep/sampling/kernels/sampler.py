@@ -17,7 +17,7 @@ from uqsweep.sampling.kernels.starts import SamplerState, Spins
 from uqsweep.sampling.kernels.tiling import can_be_tiled
 from uqsweep.sampling.kernels.wolff import Wolff
 
-ALGORITHMS = ("metropolis", "wolff")
+ALGORITHMS = ("metropolis", "wolff", "tempering")
 MAX_SPINS = 2**28
 MAX_REPLICAS = 2**16
 MAX_MEMORY = 2**34
@@ -59,6 +59,7 @@ def make_sampler(
     """The sampler for `hamiltonian`. Nothing is allocated or compiled until it starts.
 
     With `single_flips`, Metropolis never reverses a whole replica. That is a dynamics, but a poor sampler.
+    For tempering it is the sampler of one rung, which states its limits: `make_tempering` builds a ladder's.
     """
     if algorithm not in ALGORITHMS:
         raise InputError(unknown("algorithm", algorithm, ALGORITHMS), "algorithm")
@@ -73,7 +74,7 @@ def make_sampler(
         sampler = Wolff(hamiltonian, replicas) if is_plain else GraphWolff(hamiltonian, replicas, order)
     elif hamiltonian.lattice.is_complete:
         sampler = CurieWeiss(hamiltonian, replicas, single_flips)
-    elif can_be_tiled(hamiltonian):
+    elif algorithm == "metropolis" and can_be_tiled(hamiltonian):
         sampler = Metropolis(hamiltonian, replicas, order, single_flips)
     else:
         sampler = GraphMetropolis(hamiltonian, replicas, order, single_flips)

@@ -12,6 +12,7 @@ from uqsweep.sampling.kernels.curie_weiss import CurieWeiss, walk
 from uqsweep.sampling.kernels.generator import load_streams, seed_streams, store_streams
 from uqsweep.sampling.kernels.graph_metropolis import GraphMetropolis, sweep_ladder
 from uqsweep.sampling.kernels.lanes import WORD_LANES
+from uqsweep.sampling.kernels.meters import copy
 from uqsweep.sampling.kernels.samples import NO_SNAPSHOTS, Samples, Snapshots
 from uqsweep.sampling.kernels.starts import SamplerState, Spins, starting_spins
 from uqsweep.sampling.kernels.swaps import Ladder, ladder_state, swap_rungs
@@ -118,8 +119,8 @@ def _walk_ladder(
             ladder.flips[rung] += walk(up[rung], generator, thresholds[rung], size, True, beta * h, M)
             for lane in range(WORD_LANES):
                 ladder.energies[rung, lane] = -(J * M[0, lane] / (2 * size) + h) * M[0, lane]
-                if ladder.slots[rung] >= 0:
-                    magnetization[ladder.slots[rung] * sweeps + sweep, lane] = M[0, lane]
+            if ladder.slots[rung] >= 0:
+                copy(M[0], magnetization[ladder.slots[rung] * sweeps + sweep], magnetization.shape[1])
             _transpose(up[rung], sliced[rung])  # swaps move a bit for each lane
         store_streams(generator, swap_rungs(sliced, digits, ladder, load_streams(generator)))
         for rung in range(len(up)):
