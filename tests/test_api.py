@@ -79,6 +79,8 @@ def test_the_stated_defaults_are_those_of_the_study(kind):
     for method in KINDS[kind]:
         table = {"kind": kind, "method": method, "beta": 1, "size": 4, **STUDIES[kind]}
         defaults = define(table, {}, 0).table | defaults
+    if "samples" in study_class(kind, method).model_fields:
+        defaults = define(table | {"flipped": 0.5}, {}, 0).table | defaults
     defaults |= {name: each.default for name, each in FURTHER_PARAMETERS.items()}
     for name, text in documented(PUBLIC[kind]).items():
         if stated := text.partition("default ")[2]:

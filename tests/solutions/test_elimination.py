@@ -14,7 +14,7 @@ from uqsweep.models.graphs import Graph, GraphArrays
 from uqsweep.models.hamiltonian import Hamiltonian, Network, Parameters
 from uqsweep.models.lattice import BOUNDARIES, Lattice
 from uqsweep.models.observables import OBSERVABLES
-from uqsweep.models.orders import ORDERS, check_order, pattern_of
+from uqsweep.models.orders import PATTERNS, check_order, pattern_of
 from uqsweep.solutions.finite.elimination.cumulants import Statistics, cumulants
 from uqsweep.solutions.finite.elimination.orderings import TooWide, best_fronts, fronts_of
 from uqsweep.studies.exact import Exact
@@ -93,7 +93,7 @@ def random_lattice(rng, family="ising"):
         )
         dimension, size = Lattice(name).dimension, int(rng.integers(2, 13 if name == "chain" else 4))
         boundary = rng.choice(BOUNDARIES, dimension, p=[0.6, 0.25, 0.15]).tolist()
-        aspect, order = rng.choice([1, 1, 2, 3], dimension).tolist(), str(rng.choice(ORDERS))
+        aspect, order = rng.choice([1, 1, 2, 3], dimension).tolist(), str(rng.choice(PATTERNS))
         table = {"model": family, "lattice": name, "boundary": boundary, "aspect": aspect}
         lattice = Exact(model=table, size=size).lattice()
         try:
@@ -116,7 +116,7 @@ def test_small_lattices_of_the_reference(row):
     model["boundary"] = boundary if boundary[1:] else boundary[0]
     settings = {name: float(row.pop(name)) for name in ("size", "beta", "h", "J", "J2", "J3", "anisotropy")}
     found = uqsweep.exact(model, order=(order := row.pop("order")), **settings)
-    assert ORDERS[int(found.order)] == order
+    assert PATTERNS[int(found.order)] == order
     expected = {name: float(each) for name, each in row.items() if each}
     assert_close({name: found[name].item() for name in expected}, expected, model)
 
@@ -172,7 +172,7 @@ def test_random_graphs():
         graph = Graph.of(GraphArrays(ends, weights, rng.normal(size=n) * rng.integers(2)))
         point = {"beta": rng.choice([0.3, 1, 1000]), "h": rng.choice([0, 0.5]), "J": rng.choice([-1, 1])}
         found = compute(point, model={"model": "ising", "graph": graph})
-        assert_close(found, enumerated(Lattice.of_graph(graph), point, ORDERS[found["order"]]), (n, point))
+        assert_close(found, enumerated(Lattice.of_graph(graph), point, PATTERNS[found["order"]]), (n, point))
 
 
 def test_covariances_of_any_sums_for_many_samples():
@@ -226,7 +226,7 @@ def test_a_torus_is_the_same_by_counts_and_by_elimination(monkeypatch):
     monkeypatch.setattr("uqsweep.solutions.finite.elimination.cumulants._ENTRIES_AT_ONCE", 10_000)
     point, settings = {"beta": 0.45, "h": 0, "J": -1}, {"model": "ising_2d", "size": 8}
     counted = compute(point, measure=["correlation_length"], **settings)
-    assert ORDERS[counted["order"]] == "neel"
+    assert PATTERNS[counted["order"]] == "neel"
     assert_close(compute(point | {"anisotropy": 1 + 1e-15}, **settings), counted, "torus")
 
 

@@ -23,6 +23,12 @@ def exact(
     J2: AxisLike | None = None,
     J3: AxisLike | None = None,
     anisotropy: AxisLike | None = None,
+    flipped: AxisLike | None = None,
+    broken: AxisLike | None = None,
+    vacancies: AxisLike | None = None,
+    J_spread: AxisLike | None = None,
+    h_spread: AxisLike | None = None,
+    samples: float | None = None,
     order: str | None = None,
     measure: str | Sequence[str] | None = None,
     size: AxisLike | None = None,
@@ -47,14 +53,19 @@ def exact(
         The coupling, which is positive for a ferromagnet.
     J2, J3, anisotropy, order, **couplings : optional
         As in `simulate`.
+    flipped, broken, vacancies, J_spread, h_spread : axis, default 0
+        Disorder, as in `simulate`. It needs a finite size.
+    samples : int, default 256
+        The samples of that disorder to solve and average. Each `<name>_err` is from their scatter.
     size : axis, optional
         The side L if the model has a dimension, else the number of spins. Without it, infinite volume.
     measure : str or list of str, optional
         "correlation_length", for the periodic chain and square lattice past 36 spins. Others always have it.
+        "samples" adds each sample's own values, such as `energy_by_sample`.
     phase : {"+", "-"}, optional
         The pure phase at h = 0; "+" unless given.
     seed : int, default 0
-        Has no effect on exact values.
+        It fixes the samples of disorder, which are those of `simulate`. Nothing else depends on it.
     by_size : dict, optional
         Axes for single sizes, as in ``{8: {"beta": [0.43, 0.44]}}``.
 

@@ -167,6 +167,7 @@ MEASURED = {
         inner=("value",),
     ),
 }
+BY_SAMPLE = "samples"  # in `measure`, it adds the values of each sample of disorder
 
 
 def observables_of(lattice: Lattice) -> dict[str, Observable]:

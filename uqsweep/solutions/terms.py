@@ -10,15 +10,17 @@ from uqsweep.models.base import Floats
 from uqsweep.models.bonds import bonds_of
 from uqsweep.models.hamiltonian import SITE_FIELDS, Parameters
 from uqsweep.models.lattice import Lattice
-from uqsweep.models.parameters import ANISOTROPY
+from uqsweep.models.parameters import ANISOTROPY, DISORDER
+
+OF_A_SAMPLE = ("h", "J", "energy")  # with disorder, the terms are M, the bond sum and all of −H
 
 
 class Terms(NamedTuple):
     """−H = Σ coefficient × (Σ bonds[term] σσ + Σ sites[term] σ). The first term is M, for h."""
 
     ends: NDArray[np.int32]  # class by class
-    bonds: Floats  # by term and bond
-    sites: Floats  # by term and site
+    bonds: Floats  # by term and bond; with disorder, by sample first
+    sites: Floats  # by term and site, likewise
 
     @classmethod
     def of(cls, lattice: Lattice, names: tuple[str, ...]) -> "Terms":
@@ -43,7 +45,7 @@ def term_names(lattice: Lattice, further: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def bond_classes(names: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name for name in names if name not in ("h", ANISOTROPY, SITE_FIELDS))
+    return tuple(name for name in names if name not in ("h", ANISOTROPY, SITE_FIELDS, *DISORDER))
 
 
 def coefficients(names: tuple[str, ...], at: Parameters) -> Floats:

@@ -1,7 +1,7 @@
 """Every exact observable of a model: which solution gives each, and why one is missing.
 
 A plain model, a product measure or a user's model has a `Family` of its own, and elimination adds what that
-lacks. Every other model is solved by elimination alone.
+lacks. Every other model is solved by elimination alone, and one with disorder sample by sample.
 """
 
 from collections.abc import Iterator
@@ -17,10 +17,12 @@ from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import Ising, MeanField
 from uqsweep.models.observables import OF_THE_ORDER
-from uqsweep.models.orders import NEEL, ORDERS, UNIFORM, default_order
+from uqsweep.models.orders import NEEL, ORDERS, OVERLAP, UNIFORM, default_order
+from uqsweep.models.parameters import DISORDER
 from uqsweep.solutions.base import Family, every_observable
+from uqsweep.solutions.finite.elimination import MOST_TRANSFORMED
 from uqsweep.solutions.product import ProductOnAnyLattice
-from uqsweep.solutions.terms import term_names
+from uqsweep.solutions.terms import OF_A_SAMPLE, bond_classes, term_names
 
 if TYPE_CHECKING:
     from uqsweep.solutions.finite.elimination.moments import Elimination
@@ -31,6 +33,7 @@ MOST_UNASKED = 36
 MOST_IN_A_PRODUCT = 1024  # the same for the order of independent spins
 _OF_UNIFORM_ORDER = {"order_susceptibility": "abs_susceptibility", "order_binder": "binder"}
 _NEED_A_LAW = ("abs_magnetization", "abs_susceptibility", "order_parameter", "order_susceptibility")
+_NO_OVERLAP = "the overlap needs every pair's correlation, which is too costly on this many spins"
 
 
 class Case(NamedTuple):
@@ -40,12 +43,18 @@ class Case(NamedTuple):
     order: str
     has_field: bool
 
+    @property
+    def is_disordered(self) -> bool:
+        return not DISORDER.keys().isdisjoint(self.further)
+
 
 def cases(lattice: Lattice, at: Parameters, order: str | None) -> Iterator[tuple[Case, NDArray[np.intp]]]:
     """Each case among the points, with their indices."""
     defaults = lattice.further_parameters if at.further else {}
     acting = [each != defaults[name] for name, each in at.further]
-    traits = np.array([*acting, at.J < 0, at.J > 0, at.beta * at.h != 0])
+    flipped = [each for name, each in at.further if name == "flipped"]
+    halves = [side for each in flipped for side in (each < 0.5, each > 0.5)]  # they decide the default order
+    traits = np.array([*acting, *halves, at.J < 0, at.J > 0, at.beta * at.h != 0])
     left = np.ones(len(at.J), bool)
     while left.any():
         first = int(left.argmax())
@@ -122,7 +131,11 @@ class Solution:
             if self.lacks_order
             else ()
         )
-        return elimination(self.lattice, names, self.case.order, frozenset(lawful))
+        terms = OF_A_SAMPLE if self.case.is_disordered else names
+        found = elimination(self.lattice, terms, bond_classes(names), self.case.order, frozenset(lawful))
+        if self.family and self.case.order == OVERLAP and not found.overlap:  # it would add nothing
+            raise InputError(_NO_OVERLAP)
+        return found
 
     def observables(self, at: Parameters, phase: int) -> dict[str, Any]:
         values = {} if self.family is None else self.family.observables(self.model, at, phase)
@@ -149,6 +162,11 @@ class Solution:
         return Parameters(np.ones_like(field), field, np.zeros_like(field))
 
     def why_missing(self, observable: str) -> str:
+        if self.case.order == OVERLAP and self.elimination and observable in (LENGTH, *OF_THE_ORDER):
+            if not self.elimination.overlap:
+                return _NO_OVERLAP
+            if not self.elimination.overlap.has_law and observable != LENGTH:
+                return f"the whole law of q is found only up to {MOST_TRANSFORMED} spins"
         if observable == LENGTH:
             if not (self.lattice.has_cells and self.lattice.is_finite):
                 return "it is defined on a finite lattice"

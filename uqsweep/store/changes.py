@@ -25,11 +25,17 @@ def refuse_another_study(name: str, old: Grid, definition: Definition) -> None:
         if reason := invalidation(before, section.study, ignore):
             head, dot, rest = reason.partition(".")
             raise refusal(name, f"pairs.{section.pair}{dot}{rest}" if head == "pair" else reason)
+    seeds, study = (
+        {each.study.seed for each in old.sections if each.study.is_random},
+        definition.sections[0].study,
+    )
+    if study.is_random and seeds - {study.seed}:  # the last definition may have had no use for its seed
+        raise refusal(name, _difference("seed", min(seeds), study.seed))
 
 
 def changed_settings(before: Study, after: Study) -> set[str]:
     old, new = _identity(before), _identity(after)
-    return {key for key in new if old[key] != new[key]}
+    return {key for key in old.keys() & new.keys() if old[key] != new[key]}
 
 
 def invalidation(before: Study, after: Study, ignore: Collection[str] = ()) -> str:
@@ -51,7 +57,7 @@ def refusal(name: str, reason: str) -> InputError:
 
 def _identity(study: Study) -> dict[str, Any]:
     """The settings that a point's values depend on, besides its coordinates."""
-    return study.model_dump(mode="json", exclude={"size"} if study.random else {"size", "seed"})
+    return study.model_dump(mode="json", exclude={"size"} if study.is_random else {"size", "seed"})
 
 
 def _difference(key: str, old: Any, new: Any) -> str:

@@ -162,7 +162,8 @@ class Growth:
                 valid[points] |= not changes.invalidation(section.study, after)
                 changed = changes.changed_settings(section.study, after)
                 if changed:  # a cap means nothing to a point that has converged
-                    refined |= points & np.logical_not(converged) if changed == {"max_sweeps"} else points
+                    due = points & after.is_affected(section.study, changed, points_at(source.box, rows))
+                    refined |= due & np.logical_not(converged) if changed == {"max_sweeps"} else due
         if not valid.all():
             first = int(np.argmin(valid))
             before, after = old.sections[old_owners[first]].study, new.sections[new_owners[first]].study

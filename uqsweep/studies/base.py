@@ -48,8 +48,6 @@ class Study(Settings):
     seed: Whole = 0
     size: Count | None = None
 
-    # Whether the values depend on the seed.
-    random: ClassVar[bool] = False
     # Axes that a table may add to the grid, with their long names.
     own_axes: ClassVar[Mapping[str, str]] = {}
     # Settings that `by_size` may change, and that may differ between a store's points.
@@ -65,6 +63,11 @@ class Study(Settings):
     def implied_settings(cls, table: Mapping[str, Any]) -> dict[str, Any]:
         """Defaults that follow from the rest of the study's table, such as the axes that it names."""
         return {}
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the values depend on the seed."""
+        return False
 
     @abstractmethod
     def variables(self) -> Mapping[str, Variable]:
@@ -100,6 +103,10 @@ class Study(Settings):
     def derived(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
         """Variables that an earlier release did not store, where they follow from stored `values`."""
         return {}
+
+    def is_affected(self, before: "Study", changed: set[str], points: Points) -> ArrayLike:
+        """Whether refining these settings of `before` changes each point."""
+        return True
 
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
         """Whether each point's new values are at least as good as its stored ones, and may replace them."""
@@ -196,7 +203,9 @@ Recipe = Generator[Sequence[Job], Sequence[Record], Values]
 class RecordStudy(Study):
     """A study whose points are derived from the records of simulations."""
 
-    random: ClassVar[bool] = True
+    @property
+    def is_random(self) -> bool:
+        return True
 
     def on_line(self, betas: Floats) -> Self:
         """The study of a section with these values of β. They are no part of its settings."""

@@ -14,13 +14,23 @@ from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.observables import OBSERVABLES, observables_of
-from uqsweep.models.orders import UNIFORM, check_order
+from uqsweep.models.observables import BY_SAMPLE, OBSERVABLES, observables_of
+from uqsweep.models.orders import ORDERS, UNIFORM, check_order
 from uqsweep.models.parameters import DISORDER
 from uqsweep.solutions.base import FURTHER_OBSERVABLES, Family
 from uqsweep.solutions.thermodynamics import LENGTH, Solution, cases, part
-from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Variable
+from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Study, Variable
 from uqsweep.studies.order_setting import ORDER, OrderSetting
+from uqsweep.studies.samples import (
+    DEFAULT_SAMPLES,
+    SAMPLES_DONE,
+    SampleCount,
+    by_sample,
+    check_listing,
+    names_disorder,
+    refuse_samples,
+    sample_axis,
+)
 from uqsweep.studies.settings import blaming
 from uqsweep.studies.sides import OneModelStudy
 
@@ -33,27 +43,48 @@ _ROUGH = {
     "susceptibility": 1e-6,
     "specific_heat": 1e-6,
 }
+_MEASURES = (LENGTH, BY_SAMPLE)
+# Fitted to benchmarks/elimination.py: a point's averages, and one kind of disorder in a sample and in a bond.
+_AVERAGING_SECONDS, _DRAWING_SECONDS, _BOND_SECONDS = 1e-3, 1.2e-5, 5e-8
 
 
 class Exact(OneModelStudy, BlockStudy):
     order: OrderSetting | None = None
     measure: tuple[str, ...] = ()
+    samples: SampleCount | None = None
 
+    run_settings: ClassVar[tuple[str, ...]] = ("samples",)
     refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {
-        "measure": lambda old, new: set(old) <= set(new)
+        "measure": lambda old, new: set(old) <= set(new),
+        "samples": lambda old, new: None in (old, new) or new >= old,
     }
+
+    @classmethod
+    def implied_settings(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        if names_disorder(table):
+            return {"samples": DEFAULT_SAMPLES}
+        refuse_samples(table)
+        return {}
+
+    @property
+    def is_random(self) -> bool:
+        return bool(self.samples)
 
     @field_validator("measure", mode="before")
     @classmethod
     def _can_be_measured(cls, typed: Any) -> Any:
-        names = typed if isinstance(typed, list | tuple) else [typed]
-        for name in names:
-            if str(name).strip().lower() != LENGTH:
-                raise InputError(f"an exact study can add only {LENGTH!r}, not {name!r}")
-        return (LENGTH,) if names else ()
+        names = {
+            str(name).strip().lower(): name
+            for name in (typed if isinstance(typed, list | tuple) else [typed])
+        }
+        for name in names.keys() - _MEASURES:
+            raise InputError(f"an exact study can add only {LENGTH!r} and {BY_SAMPLE!r}, not {names[name]!r}")
+        return tuple(name for name in _MEASURES if name in names)
 
     @model_validator(mode="after")
-    def _order_fits(self) -> Self:
+    def _consistent(self) -> Self:
+        if BY_SAMPLE in self.measure:
+            check_listing(self.samples)
         if self.order and self.model.is_built_in:
             check_order(self.lattice(), self.order)
         elif self.order not in (None, UNIFORM):
@@ -90,20 +121,28 @@ class Exact(OneModelStudy, BlockStudy):
         )
         return dict(zip(own, map(np.ravel, np.meshgrid(*picks)), strict=True))
 
-    def variables(self) -> Mapping[str, Variable]:
+    def _observables(self) -> dict[str, Variable]:
         observables = observables_of(self.lattice()) if self.model.built_in else OBSERVABLES
         observables = observables | FURTHER_OBSERVABLES
         variables = {name: Variable(each.long_name, each.definition) for name, each in observables.items()}
-        variables["pressure"] = PRESSURE
+        return variables | {"pressure": PRESSURE}
+
+    def variables(self) -> Mapping[str, Variable]:
+        observables, errors = self._observables(), {}
+        if self.samples:
+            errors = dict.fromkeys(observables, "one standard error, from the scatter between samples")
         if self._estimates_errors():
-            variables |= {
-                f"{name}_err": Variable(
-                    f"error of the {each.long_name}", "a cautious estimate; not statistical"
-                )
-                for name, each in variables.items()
-                if name not in ("binder", "order_binder", LENGTH)
-            }
-        return variables | {"order": ORDER}
+            estimated = [name for name in observables if name not in ("binder", "order_binder", LENGTH)]
+            errors |= dict.fromkeys(estimated, "a cautious estimate; not statistical")
+        variables = observables | {
+            f"{name}_err": Variable(f"error of the {observables[name].long_name}", definition)
+            for name, definition in errors.items()
+        }
+        variables |= {"order": ORDER} | (by_sample(observables) if BY_SAMPLE in self.measure else {})
+        return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
+
+    def inner_axes(self) -> Mapping[str, Coordinate]:
+        return sample_axis(self.samples) if self.samples and BY_SAMPLE in self.measure else {}
 
     def coordinates(self, axes: Axes) -> Mapping[str, Coordinate]:
         labels = self.model.coordinates("model", axes, ())
@@ -119,8 +158,8 @@ class Exact(OneModelStudy, BlockStudy):
         if self.size is not None and (n := self.lattice().n_spins) > 2**53:
             raise InputError(f"{float(n):.3g} spins are past the limit of 2⁵³", "size")
         for name, values in self.model.parameters(axes).items():
-            if name in DISORDER and values.any():
-                raise InputError('exact values are those of one clean model: use kind = "simulate"', name)
+            if name in DISORDER and values.any() and isinstance(self.model.built_in, MeanField):
+                raise InputError('a mean field is uniform, and has no disorder: use model = "ising"', name)
         key = "model" if self.size is None else "size"
         try:
             found = list(self._solutions(self._probes(axes)))
@@ -133,7 +172,7 @@ class Exact(OneModelStudy, BlockStudy):
                     solution.family.verify(at)
 
     def describe(self) -> str:
-        return f"{self.model.describe()}, exactly"
+        return f"{self.model.describe()}, exactly" + (f", samples = {self.samples}" if self.samples else "")
 
     def advice(self, axes: Axes) -> Sequence[str]:
         if isinstance(self.model.built_in, MeanField):
@@ -145,7 +184,7 @@ class Exact(OneModelStudy, BlockStudy):
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         remarks: Counter[str] = Counter()
-        plain = [name for name in self.variables() if not name.endswith("_err")]
+        plain = [name for name in self._observables() if name in values]
         unknown = {name: nan for name in plain if (nan := np.isnan(values[name])).any()}
         for solution, _, indices in self._solutions(self.model.parameters(points)):
             missing = defaultdict(list)
@@ -163,24 +202,75 @@ class Exact(OneModelStudy, BlockStudy):
                 remarks["next to a critical point, values have fewer digits: see the _err variables"] = count
         return dict(remarks)
 
+    def is_affected(self, before: Study, changed: set[str], points: Points) -> ArrayLike:
+        if changed != {"samples"} or BY_SAMPLE in self.measure:
+            return True
+        return np.any(
+            [each for name, each in self.model.parameters(points).items() if name in DISORDER], axis=0
+        )
+
+    def derived(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
+        """Points from before any disorder was named are one clean sample."""
+        if not self.samples:
+            return {}
+        earlier = values["samples_done"] < 0
+        derived = {"samples_done": np.where(earlier, 1, values["samples_done"])}
+        for name in self._observables():
+            error = values[f"{name}_err"]
+            derived[f"{name}_err"] = np.where(earlier & np.isnan(error), _no_error(values[name]), error)
+        return derived
+
     def seconds(self, points: Points) -> ArrayLike:
         seconds = np.empty(len(points["beta"]))
         for solution, at, indices in self._solutions(self.model.parameters(points)):
             seconds[indices] = solution.seconds(at)
+            if self.samples and solution.case.is_disordered:
+                kinds = len(DISORDER.keys() & solution.case.further)
+                drawing = kinds * _DRAWING_SECONDS + (2 + kinds) * _BOND_SECONDS * solution.lattice.n_bonds
+                seconds[indices] = _AVERAGING_SECONDS + self.samples * (seconds[indices] + drawing)
         return seconds
 
     def setup_seconds(self) -> float:
         return family.setup_seconds() if (family := self._plain_family()) else 0
 
     def memory(self, axes: Axes) -> float:
-        return max(solution.memory() for solution, _, _ in self._solutions(self._probes(axes)))
+        listed = 24.0 * len(self._observables()) * (self.samples or 0) * (BY_SAMPLE in self.measure)
+        return listed + max(solution.memory() for solution, _, _ in self._solutions(self._probes(axes)))
 
     def compute(self, points: Points) -> dict[str, NDArray[Any]]:
         own = self.model.parameters(points)
-        values = {name: np.empty(len(own["beta"]), each.dtype) for name, each in self.variables().items()}
+        values = {
+            name: np.empty((len(own["beta"]), *[self.samples or 0] * len(each.inner)), each.dtype)
+            for name, each in self.variables().items()
+        }
         for solution, at, indices in self._solutions(own):
-            found = solution.observables(at, self.model.sign)
+            found = self._averages(solution, at) if solution.case.is_disordered else self._clean(solution, at)
             for name, each in values.items():
                 each[indices if len(indices) < len(each) else slice(None)] = found[name]
         self.model.require_finite(values["pressure"], own)
         return values
+
+    def _clean(self, solution: Solution, at: Parameters) -> dict[str, Any]:
+        """In a study with disorder, all samples of such a point are the same."""
+        found = solution.observables(at, self.model.sign)
+        for name in self._observables() if self.samples else ():
+            found.setdefault(f"{name}_err", _no_error(found[name]))
+            found[f"{name}_by_sample"] = np.reshape(found[name], (-1, 1))
+        return found | {"samples_done": 1}
+
+    def _averages(self, solution: Solution, at: Parameters) -> dict[str, Any]:
+        from uqsweep.studies.exact_averages import averaged  # loads Numba
+
+        assert self.samples and solution.elimination
+        columns, listed = at.by_name(), BY_SAMPLE in self.measure
+        points = (dict(zip(columns, row, strict=True)) for row in np.transpose([*columns.values()]).tolist())
+        rows = [
+            averaged(solution.elimination, Parameters.of(point), self.seed, self.samples, listed=listed)
+            for point in points
+        ]
+        found = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        return found | {"order": ORDERS.index(solution.case.order), "samples_done": self.samples}
+
+
+def _no_error(values: ArrayLike) -> NDArray[np.float64]:
+    return np.where(np.isnan(values), np.nan, 0.0)

@@ -13,12 +13,11 @@ from uqsweep.errors import InputError, unknown
 from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.observables import MEASURED, OF_THE_ORDER, Measured, Observable, observables_of
+from uqsweep.models.observables import BY_SAMPLE, MEASURED, OF_THE_ORDER, Measured, Observable, observables_of
 from uqsweep.models.orders import ORDERS, OVERLAP, UNIFORM, check_order, default_order
 from uqsweep.sampling.chain import is_outdated
 from uqsweep.sampling.costs import SLOW, clusters_are_faster, measure_interval
 from uqsweep.sampling.ensemble.averages import AVERAGED
-from uqsweep.sampling.ensemble.setup import BY_SAMPLE
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
 from uqsweep.sampling.ladders import check_ladder
@@ -40,6 +39,7 @@ from uqsweep.studies.base import (
     Points,
     Recipe,
     Record,
+    Study,
     Variable,
 )
 from uqsweep.studies.lines import LADDER_VARIABLES, RUNG_AXIS, LineStudy
@@ -315,6 +315,14 @@ class Simulate(LineStudy):
         found = of_uniform_order(values, points["beta"], lattice.n_spins) | {"order": ORDERS.index(UNIFORM)}
         derived = {name: np.where(follows, each, values[name]) for name, each in found.items()}
         return derived | ({"samples_done": np.maximum(values["samples_done"], 1)} if self.samples else {})
+
+    def is_affected(self, before: Study, changed: set[str], points: Points) -> ArrayLike:
+        """Naming disorder implies new counts, which mean nothing to a point that has none."""
+        assert isinstance(before, Simulate)
+        same_replicas = (before.replicas or REPLICAS) == (self.replicas or REPLICAS)
+        if changed - {"samples", "replicas"} or BY_SAMPLE in self.measure or not same_replicas:
+            return True
+        return [isinstance(self.job(point), AveragedPoint) for point in _one_by_one(points)]
 
     def improves(self, new: Mapping[str, NDArray[Any]], old: Mapping[str, NDArray[Any]]) -> ArrayLike:
         return is_better_run(new, old, [*self.measured, *["energy_by_sample"] * (BY_SAMPLE in self.measure)])

@@ -11,10 +11,11 @@ import numpy as np
 
 from uqsweep.models.base import Floats
 from uqsweep.models.disorder import MAX_SAMPLES
+from uqsweep.models.observables import BY_SAMPLE
 from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables, one_flip
 from uqsweep.sampling.ensemble.equilibration import has_drifted
 from uqsweep.sampling.ensemble.sample_groups import SampleGroup
-from uqsweep.sampling.ensemble.setup import BY_SAMPLE, Setup
+from uqsweep.sampling.ensemble.setup import Setup
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.records import VERSION, Flaw, Record, identifier
 

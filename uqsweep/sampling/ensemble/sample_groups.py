@@ -8,12 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from uqsweep.models.base import Floats
+from uqsweep.models.observables import BY_SAMPLE
 from uqsweep.models.orders import OVERLAP
 from uqsweep.sampling.ensemble import equilibration
 from uqsweep.sampling.ensemble.averages import MOMENTS, observables, one_flip
 from uqsweep.sampling.ensemble.copies import Copies
 from uqsweep.sampling.ensemble.series import BLOCKS, Means, thermal_moments
-from uqsweep.sampling.ensemble.setup import BY_SAMPLE, Setup
+from uqsweep.sampling.ensemble.setup import Setup
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.records import VERSION, Record
 from uqsweep.sampling.statistics.jackknife import SECANT

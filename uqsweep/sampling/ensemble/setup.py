@@ -20,7 +20,6 @@ VERSION = 1  # of the starts, the rules and the records
 # which takes 20 s. An update by clusters counts as CLUSTER_WORK.
 LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
 LEAST_SWEEPS, LEAST_LIMIT = 256, 2**13
-BY_SAMPLE = "samples"  # in `measure`, it keeps the values of each
 
 
 @dataclass(frozen=True)

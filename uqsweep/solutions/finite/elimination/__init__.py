@@ -7,3 +7,4 @@ tree of tables, and `cumulants` and `laws` fill these. One tree serves all coupl
 
 MAX_FRONT = 22  # a table of 15 numbers for each configuration then takes 500 MB
 MAX_SPINS = 10**7  # the tree of a chain then takes about 1 GB
+MOST_TRANSFORMED = 22  # spins, for the whole law of the overlap, which then takes 0.05 s and 70 MB

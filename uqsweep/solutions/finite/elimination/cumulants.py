@@ -31,8 +31,8 @@ _ENTRIES_AT_ONCE = 2**24  # about half a second, after which the kernel returns 
 class Statistics(NamedTuple):
     """Sums Σ bonds[i] σσ + Σ sites[i] σ, numbered from 1, and what is wanted beyond their means."""
 
-    bonds: Floats  # by statistic and bond
-    sites: Floats  # by statistic and site
+    bonds: Floats  # by statistic and bond; before these by model, if each has its own
+    sites: Floats  # by statistic and site, likewise
     pairs: Sequence[tuple[int, int]] = ()  # whose covariance is wanted
     higher: Sequence[int] = ()  # whose third and fourth cumulants are. `pairs` must have their variances
     # A factor for each of the first pairs. Their sum is carried too, and keeps its digits where they cancel.
@@ -40,7 +40,7 @@ class Statistics(NamedTuple):
 
     @property
     def rows(self) -> int:
-        return _MEANS + 1 + len(self.sites) + len(self.pairs) + 2 * len(self.higher)
+        return _MEANS + 1 + self.sites.shape[-2] + len(self.pairs) + 2 * len(self.higher)
 
 
 class Cumulants(NamedTuple):
@@ -63,11 +63,10 @@ def cumulants(
     `chances`, of shape (models, entries of all tables, 2), receives the probabilities that a step's spin is
     up and down, given its front.
     """
-    pairs, higher, n_means = list(statistics.pairs), list(statistics.higher), 1 + len(statistics.sites)
+    pairs, higher, n_means = list(statistics.pairs), list(statistics.higher), 1 + statistics.sites.shape[-2]
     starts, length = addresses(fronts.inputs, fronts.sizes * statistics.rows)
-    couplings, fields, *weights = (
-        np.ascontiguousarray(each, float) for each in (couplings, fields, statistics.bonds, statistics.sites)
-    )
+    couplings, fields = (np.ascontiguousarray(each, float) for each in (couplings, fields))
+    weights = [np.array(each, float, copy=None, order="C", ndmin=3) for each in statistics[:2]]
     with_variances = [(each, pairs.index((each, each))) for each in higher]
     wanted: list[NDArray[Any]] = [np.array(each, np.int64).reshape(-1, 2) for each in (pairs, with_variances)]
     wanted.append(np.array(statistics.contrast, float))
@@ -79,13 +78,14 @@ def cumulants(
     at_once = max(1, _ENTRIES_AT_ONCE // int(entries[-1]))  # 1 where a model's steps are cut into spans
     for first in range(0, len(fields), at_once):
         of_models = [each[first : first + at_once] for each in (couplings, fields, chances, found)]
+        own = [each[first : first + at_once] if len(each) > 1 else each for each in weights]
         for span in pairwise(cuts):
-            _eliminate(fronts, span, starts, entries, tables, greatest, *weights, *wanted, *of_models)
+            _eliminate(fronts, span, starts, entries, tables, greatest, *own, *wanted, *of_models)
     firsts, means, second, rest = np.split(found.T, np.cumsum([_MEANS, n_means, len(pairs)]))
     entropy, log, contrast = firsts
     constant = couplings[:, fronts.loops].sum(axis=1)
     means[LOG_WEIGHT] += constant
-    means[1:] += statistics.bonds[:, fronts.loops].sum(axis=1, keepdims=True)
+    means[1:] += weights[0][..., fronts.loops].sum(axis=-1).T
     third, fourth = (dict(zip(higher, each, strict=True)) for each in (rest[::2], rest[1::2]))
     return Cumulants(
         log + constant, entropy, contrast, means, dict(zip(pairs, second, strict=True)), third, fourth
@@ -100,8 +100,8 @@ def _eliminate(
     entries: Integers,
     tables: Floats,
     greatest: Floats,
-    of_bonds: Floats,
-    of_sites: Floats,
+    bond_weights: Floats,
+    site_weights: Floats,
     pairs: Integers,
     higher: Integers,
     contrast: Floats,
@@ -112,12 +112,13 @@ def _eliminate(
 ) -> None:
     """Fill the tables of a span of steps, for each model. The last table has one entry, which is `found`."""
     sites, widths, inputs, masks, first_bond, bonds, bits, _ = fronts
-    rows, n_means = found.shape[1], 1 + len(of_sites)
+    rows, n_means = found.shape[1], 1 + site_weights.shape[1]
     slopes, local = np.empty((n_means, MAX_FRONT + 2)), np.empty((n_means, _BLOCK))
     up, down, mixed = np.empty((rows, _BLOCK)), np.empty((rows, _BLOCK)), np.empty((rows, _BLOCK))
     shares, offsets = np.empty((3, _BLOCK)), np.zeros((2, _BLOCK), np.uint64)
     common = np.zeros(rows)
     for model in range(len(found)):
+        of_bonds, of_sites = bond_weights[model % len(bond_weights)], site_weights[model % len(site_weights)]
         for step in range(span[0], span[1]):
             site, width = sites[step], widths[step]
             # A statistic's terms in this spin are σ (slopes[width] + Σ slopes[bit] σ_bit).

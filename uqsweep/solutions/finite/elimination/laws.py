@@ -7,6 +7,7 @@ branches are convolved, and the sum over a spin mixes two laws, with the chances
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
@@ -31,12 +32,13 @@ class Count(NamedTuple):
         return cls(by_step, lengths, products, float(addresses(fronts.inputs, sizes * lengths[:-1])[1]))
 
 
-def laws(fronts: Fronts, count: Count, chances: Floats) -> Floats:
-    """The probabilities that the count is 0, 1, ..., for each model of `chances`."""
+def laws(fronts: Fronts, count: Count, chances: Floats, occupied: NDArray[np.bool_]) -> Floats:
+    """The probabilities that the count is 0, 1, ..., for each model. Only its `occupied` sites count."""
     starts, length = addresses(fronts.inputs, fronts.sizes * count.lengths[:-1])
     tables, found = np.empty(length + 1), np.empty((len(chances), count.lengths[-2]))
     tables[length] = 1  # the law of an empty sum, for an input that is NONE
-    _convolve(fronts, count.values, count.lengths, np.append(starts, length), tables, chances, found)
+    starts, occupied = np.append(starts, length), np.ascontiguousarray(occupied)
+    _convolve(fronts, count.values, count.lengths, starts, tables, chances, occupied, found)
     return found
 
 
@@ -56,6 +58,7 @@ def _convolve(
     starts: Integers,
     tables: Floats,
     chances: Floats,
+    occupied: NDArray[np.bool_],
     found: Floats,
 ) -> None:
     widths, inputs, masks = fronts.widths, fronts.inputs, fronts.masks
@@ -65,6 +68,7 @@ def _convolve(
         for step in range(len(values)):
             longer = int(lengths[inputs[step, 1]] > lengths[inputs[step, 0]])
             long, short, length = inputs[step, longer], inputs[step, 1 - longer], lengths[step]
+            value = values[step] * occupied[model, fronts.sites[step]]
             for index in range(1 << widths[step]):
                 for k in range(length):
                     law[k] = 0
@@ -74,7 +78,7 @@ def _convolve(
                     if down:  # a step's own spin has the highest bit of its inputs
                         at_long += lengths[long] << widths[long] >> 1 if long != NONE else 0
                         at_short += lengths[short] << widths[short] >> 1 if short != NONE else 0
-                    own = max(-values[step] if down else values[step], 0)
+                    own = max(-value if down else value, 0)
                     for j in range(lengths[short]):
                         weight = chances[model, entry, down] * tables[at_short + j]
                         if weight:
