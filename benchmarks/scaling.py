@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 import uqsweep
-from uqsweep.analysis.scaling.curves import with_spread
-from uqsweep.analysis.scaling.landmarks import peak
 from uqsweep.analysis.scaling.loading import Source
 from uqsweep.models import MODELS
+from uqsweep.scaling.curves import with_spread
+from uqsweep.scaling.landmarks import peak
 
 NAMES = ("beta_c", "nu", "gamma_over_nu", "binder_c", "omega")
 KNOWN = {

@@ -11,9 +11,9 @@ from z_scores import exact
 
 import uqsweep
 from uqsweep import InputError
-from uqsweep.analysis.scaling.corrections import Ansatz, SizeValues, extrapolate
 from uqsweep.cli.fss import fss as command
 from uqsweep.plots import scaling as figures
+from uqsweep.scaling.corrections import Ansatz, SizeValues, extrapolate
 from uqsweep.studies.exact import Exact
 
 J = 0.37

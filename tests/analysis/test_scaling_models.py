@@ -9,14 +9,14 @@ from matplotlib.figure import Figure
 
 import uqsweep
 from uqsweep import InputError
-from uqsweep.analysis.scaling.curves import SizedModel, with_spread
-from uqsweep.analysis.scaling.interpolation import InterpolatedCurves, drawn
-from uqsweep.analysis.scaling.landmarks import crossing
 from uqsweep.cli.fss import fss as command
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import pattern_of
 from uqsweep.plots import scaling as figures
+from uqsweep.scaling.curves import SizedModel, with_spread
+from uqsweep.scaling.interpolation import InterpolatedCurves, drawn
+from uqsweep.scaling.landmarks import crossing
 
 BETA_C = {0: 0.4406868, 1: 0.4584476}  # of the square antiferromagnet, by h
 FIELDS = {

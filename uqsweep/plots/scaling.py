@@ -11,7 +11,6 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from uqsweep.analysis.scaling.curves import BINDER, ORDERED_BINDER, disordered_binder
 from uqsweep.models.base import Floats
 from uqsweep.plots import labels, style
 from uqsweep.plots.charts import Chart
@@ -31,6 +30,7 @@ from uqsweep.plots.scaling_panels import (
     stated,
     symbol_of,
 )
+from uqsweep.scaling.curves import BINDER, ORDERED_BINDER, disordered_binder
 
 _FIT: dict[str, Any] = {"color": style.VERMILION, "linewidth": 1.1, "label": "fit"}
 _WINDOW: dict[str, Any] = {"color": style.SKY, "alpha": 0.25, "linewidth": 0, "zorder": 0}

@@ -8,11 +8,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from uqsweep.analysis.notation import with_error
-from uqsweep.analysis.scaling.curves import BINDER
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
 from uqsweep.models.orders import UNIFORM
 from uqsweep.plots import style
+from uqsweep.scaling.curves import BINDER
 
 POINTS: dict[str, Any] = {"fmt": "o", "color": style.BLUE, "capsize": 2, "elinewidth": 0.8}
 _OF_M = {

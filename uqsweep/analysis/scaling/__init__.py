@@ -10,15 +10,15 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from uqsweep.analysis.results import Origin
-from uqsweep.analysis.scaling.critical import OutOfReach, critical_point
-from uqsweep.analysis.scaling.curves import Curves, with_spread
-from uqsweep.analysis.scaling.landmarks import bracket
 from uqsweep.analysis.scaling.loading import Plane, Source
 from uqsweep.analysis.scaling.planes import InTurn, in_turn
 from uqsweep.analysis.scaling.report import report, with_twin
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
 from uqsweep.models.orders import UNIFORM
+from uqsweep.scaling.critical import OutOfReach, critical_point
+from uqsweep.scaling.curves import Curves, with_spread
+from uqsweep.scaling.landmarks import bracket
 
 # The open interval in which each value may be held. It is far wider than any transition needs.
 RANGES = {

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import xarray as xr
 
-from uqsweep.analysis.scaling.curves import BINDER, ORDERED_BINDER, disordered_binder
+from uqsweep.scaling.curves import BINDER, ORDERED_BINDER, disordered_binder
 
 # What each scaling function is of. For a uniform order, the two names mean the same.
 COLLAPSED = {

@@ -13,8 +13,6 @@ import pandas as pd
 import xarray as xr
 
 from uqsweep.analysis.results import Origin, Results, name_of
-from uqsweep.analysis.scaling.curves import BINDER, Curves, ExactCurves, ReweightedCurves, SizedModel
-from uqsweep.analysis.scaling.interpolation import InterpolatedCurves, drawn
 from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import load, select
 from uqsweep.errors import InputError
@@ -23,6 +21,8 @@ from uqsweep.models.named import MeanField
 from uqsweep.models.orders import default_order
 from uqsweep.models.transitions import why_no_transition
 from uqsweep.sampling.records import Record, points_in, upgraded
+from uqsweep.scaling.curves import BINDER, Curves, ExactCurves, ReweightedCurves, SizedModel
+from uqsweep.scaling.interpolation import InterpolatedCurves, drawn
 from uqsweep.store.format import NOT_REQUESTED, has_values
 from uqsweep.studies.exact import Exact
 from uqsweep.studies.sides import Side

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from uqsweep.analysis.scaling.curves import Curves, SizedModel
 from uqsweep.models.base import Floats
 from uqsweep.sampling.statistics.reweighting import RESAMPLES
+from uqsweep.scaling.curves import Curves, SizedModel
 
 PIECES = 16  # into which the grid cuts each interval
 

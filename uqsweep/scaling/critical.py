@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uqsweep.analysis.scaling.corrections import LEAST_SIZES, LOG_SLOPE, Ansatz, Fit, SizeValues, extrapolate
-from uqsweep.analysis.scaling.curves import BINDER, ORDERED_BINDER, Curves, disordered_binder
-from uqsweep.analysis.scaling.landmarks import crossing, where_binder_is
 from uqsweep.errors import InputError
+from uqsweep.scaling.corrections import LEAST_SIZES, LOG_SLOPE, Ansatz, Fit, SizeValues, extrapolate
+from uqsweep.scaling.curves import BINDER, ORDERED_BINDER, Curves, disordered_binder
+from uqsweep.scaling.landmarks import crossing, where_binder_is
 
 WORST_MISFIT = 3  # χ² per value. Of 9 values, chance gives that once in 700 times
 CLEAR = 2.5  # standard errors by which a slope, or 1/ν, must exceed 0 for its logarithm or inverse to serve

@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from uqsweep.analysis.scaling.curves import BINDER, Curves, with_spread
 from uqsweep.models.base import Floats
+from uqsweep.scaling.curves import BINDER, Curves, with_spread
 
 SIGNIFICANT = 4  # standard errors; a curve has many places at which to stray by chance
 ROUNDING = 1e-9  # two exact Binder cumulants that lie closer than this may differ by rounding alone

@@ -1,0 +1,1 @@
+"""Finite-size scaling of curves, apart from any store or study."""
