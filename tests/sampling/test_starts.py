@@ -71,6 +71,11 @@ def test_the_valleys_of_every_ground_state_count():
     converged_and_right(clique, {"beta": 20.8, "J": -0.28, "h": -0.259})
 
 
+def test_a_rare_flip_counts_beside_a_free_spin():
+    path = np.diag([1.0, 1, 1, 1, 1, 0], 1)
+    assert converged_and_right({"model": "ising", "graph": path + path.T}, {"beta": 8})
+
+
 def test_rare_walls_are_in_the_errors():
     free_chain, ring = ising("chain", boundary="free"), ising("chain", boundary="antiperiodic")
     assert converged_and_right(free_chain, {"size": 20, "beta": 8})

@@ -36,6 +36,11 @@ def unseen_sums(
     """What each excitation would add to the `total` sums of `count` samples, in a row each."""
     n_spins, names = hamiltonian.n_spins, recording.names(hamiltonian)
     changes = [Excitation(0, 0, 0, 0), *excitations]
+    if not hamiltonian.is_plain and _varies(total, count):  # as in `plain_flips`, past the usual levels
+        changes = [
+            each._replace(magnetization=_further(each.magnetization), order=_further(each.order))
+            for each in changes
+        ]
     usual_M, usual_x = _usual_sample(hamiltonian, total, centre, count)
     least = -n_spins if terms.signed else n_spins % 2
     M = [(-usual_M if each.reverses else usual_M) + each.magnetization for each in changes]
@@ -69,10 +74,18 @@ def plain_flips(
 
     The energy's two terms can't cancel in both.
     """
-    variance = total[A + 1] / count - (total[A] / count) ** 2
-    step, bonds = 4 if variance > 0.25 else 2, _usual_sample(hamiltonian, total, centre, count)[1]
+    step, bonds = 4 if _varies(total, count) else 2, _usual_sample(hamiltonian, total, centre, count)[1]
     broken = (-4 if bonds > 0 else 4) * hamiltonian.lattice.bonds_per_site
     return [Excitation(sign * step, broken, weight, lifetime=1, order=sign * step) for sign in (-1, 1)]
+
+
+def _varies(total: Floats, count: int) -> bool:
+    """Whether more than one level of |M| is usual."""
+    return bool(total[A + 1] / count - (total[A] / count) ** 2 > 0.25)
+
+
+def _further(change: float) -> int:
+    return round(change + 2 * np.sign(change))
 
 
 def _usual_sample(hamiltonian: Hamiltonian, total: Floats, centre: Floats, count: int) -> tuple[int, float]:
