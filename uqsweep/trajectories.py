@@ -86,6 +86,8 @@ def trajectory(
     >>> bool(quench.energy.sel(sweep=100) < quench.energy.sel(sweep=1))
     True
     """
+    if str(algorithm).strip().lower() == "tempering":
+        raise InputError("tempering swaps configurations between temperatures: use simulate", "algorithm")
     table = with_model_table({"model": model, **further})
     model = table.pop("model")
     graphs = GraphReader()  # which holds a graph's arrays until the call ends

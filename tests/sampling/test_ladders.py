@@ -7,6 +7,7 @@ from small_models import model, random_graph
 from uqsweep.errors import InputError
 from uqsweep.models.lattice import Lattice
 from uqsweep.sampling import ladders
+from uqsweep.sampling.kernels.exchanges import exchanges_of
 from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.kernels.tempering import make_tempering
 from uqsweep.sampling.ladders import LadderSearch, check_ladder, expected_rungs
@@ -68,3 +69,25 @@ def test_too_long_a_ladder_is_refused(monkeypatch):
     monkeypatch.setattr(ladders, "MAX_RUNGS", 3)
     with pytest.raises(InputError, match="past its limit of 3"):
         ladder_of(SQUARE, (1.0,))
+
+
+@pytest.mark.parametrize(
+    "lattice",
+    [
+        Lattice("chain", 2),
+        Lattice("square", 4, ("free", "periodic")),
+        Lattice("triangular", 2),
+        Lattice("fcc", 2),
+    ],
+)
+def test_an_exchange_is_free_just_where_its_ends_have_as_many_up_neighbours(lattice):
+    energy = model(lattice, 1.0, 0.7, -1.0)
+    (ends, couplings, _), rng = energy.network(), np.random.default_rng(0)
+    assert len(exchanges_of(energy))
+    for first, second in exchanges_of(energy):
+        spins = np.append(rng.choice([-1, 1], lattice.n_spins), -1)
+        spins[second[0]] = -spins[first[0]]
+        before = spins[ends].prod(axis=1) @ couplings
+        spins[[first[0], second[0]]] *= -1
+        is_free = spins[ends].prod(axis=1) @ couplings == before
+        assert is_free == (spins[first[1:]].sum() == spins[second[1:]].sum())

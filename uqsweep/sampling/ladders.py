@@ -27,7 +27,7 @@ RULES = 1  # the version of the search
 MAX_RUNGS = 400
 STEP_LENGTH = 1.2  # a swap rate of 0.4
 BOTTLENECK = 0.25  # a pair that swaps less often gets a rung between
-REFINEMENTS = 5
+REFINEMENTS = 1, 2, 4, 8, 16  # the lengths of the tempered pilots, which go on while there is a bottleneck
 DIGITS = 3  # of the distance from the rung before, to which an added β is rounded
 COOLING_SWEEPS, SECONDS_TO_SET_UP = 2000, 0.02  # of a usual search: its sweeps of one rung, and the rest
 
@@ -100,12 +100,12 @@ def _evenly_spaced(steps: Sequence[Step], requested: Sequence[float]) -> list[fl
 
 def _refined(pilot: Pilot, ladder: list[float], configurations: Configuration) -> list[float]:
     """Cooling misses slow fluctuations: near a transition, and between valleys."""
-    for _ in range(REFINEMENTS if len(ladder) > 1 else 0):
-        configurations, spreads, rates = pilot.temper(ladder, configurations)
-        gaps = np.diff(ladder)
+    for repeats in REFINEMENTS if len(ladder) > 1 else ():
+        configurations, spreads, rates = pilot.temper(ladder, configurations, repeats)
+        gaps, slow = np.diff(ladder), rates[:-1] < BOTTLENECK
         # Where the warmer rung hardly fluctuates, the pilot's energies are frozen apart, and no rung helps.
-        narrow = np.flatnonzero((rates[:-1] < BOTTLENECK) & (gaps * spreads[:-1] > STEP_LENGTH / 2))
-        if not 0 < len(narrow) <= MAX_RUNGS - len(ladder):
+        narrow = np.flatnonzero(slow & (gaps * spreads[:-1] > STEP_LENGTH / 2))
+        if not slow.any() or len(ladder) + len(narrow) > MAX_RUNGS:
             break
         for rung in narrow[::-1].tolist():
             step = min(gaps[rung] / 2, STEP_LENGTH / spreads[rung])

@@ -69,22 +69,29 @@ class Pilot:
                 return
             beta = min(max(COOLING * beta, FIRST_BETA / self.field), coldest)
 
-    def temper(self, betas: Sequence[float], start: Configuration) -> tuple[Configuration, Floats, Floats]:
+    def temper(
+        self, betas: Sequence[float], start: Configuration, repeats: int
+    ) -> tuple[Configuration, Floats, Floats]:
         """The configurations and the energy's spread by rung, and each rung's swap rate with the next."""
-        settled = self._run(betas, start, TEMPERED_SWEEPS // 2)[0]
-        return self._run(betas, settled, TEMPERED_SWEEPS)
+        settled = self._run(betas, start, TEMPERED_SWEEPS // 2, repeats)[0]
+        return self._run(betas, settled, TEMPERED_SWEEPS, repeats)
 
     def _run(
-        self, betas: Sequence[float], start: Configuration | None, sweeps: int
+        self, betas: Sequence[float], start: Configuration | None, sweeps: int, repeats: int = 1
     ) -> tuple[Configuration, Floats, Floats]:
+        """So many `sweeps`, so many times over. It keeps the energies of as many sweeps as one has."""
         sampler = make_tempering(self.energy, betas, [True] * len(betas), self.order, self.disorder)
         state = sampler.start_at_random(self.seeds.spawn(1)[0])
         if start is not None:
             state[sampler.configurations] = np.array(start)
         samples = Samples.empty(self.energy, len(betas) * sweeps, WORD_LANES, self.order)
-        sampler.advance(state, samples)
-        spreads = [self._spread(each) for each in self._energies(samples).reshape(len(betas), sweeps, -1)]
-        return state[sampler.configurations], np.array(spreads), state["swaps"] / (sweeps * WORD_LANES)
+        energies = []
+        for first in range(repeats):
+            sampler.advance(state, samples)
+            energies.append(self._energies(samples).reshape(len(betas), sweeps, -1)[:, first::repeats].copy())
+        spreads = [self._spread(each) for each in np.concatenate(energies, axis=1)]
+        rates = state["swaps"] / (repeats * sweeps * WORD_LANES)
+        return state[sampler.configurations], np.array(spreads), rates
 
     def _energies(self, samples: Samples) -> Floats:
         """In units of the local field."""

@@ -25,8 +25,8 @@ from uqsweep.sampling.statistics.histograms import BLOCKS
 from uqsweep.sampling.tempered_groups import LadderGroup, LadderTally
 
 # Round trips of the slowest replica, for each of its configurations, that convergence takes.
-LEAST_EARLY_TRIPS, LEAST_TRIPS = 0.5, 1.0  # in the burn-in, and while measuring
-MARGIN = 2  # a run of automatic length asks for so many times more, so that it does not end on luck
+LEAST_EARLY_TRIPS, LEAST_TRIPS = 0.25, 0.5  # in the burn-in, and while measuring
+MARGIN = 2  # a run of automatic length asks for so many times more, so that added groups pass too
 RUNGS_PER_POINT = 4  # the default cap allows each point, or so many rungs, the time of an untempered point
 TRIP_SWEEPS, TRIP_POWER = 1.0, 3  # a round trip on R rungs takes about R³ sweeps: a fit, to a factor of 10
 

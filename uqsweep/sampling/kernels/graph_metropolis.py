@@ -9,6 +9,7 @@ from uqsweep.jit import kernel
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.chances import Chances, chances_of
+from uqsweep.sampling.kernels.exchanges import try_exchanges
 from uqsweep.sampling.kernels.generator import load_streams, seed_streams, store_streams
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.meters import Meter, add_up, copy, make_meter, measure, record
@@ -116,6 +117,7 @@ def sweep_ladder(
         is_taken = taken < len(snapshots.after) and snapshots.after[taken] == sweep
         for rung in range(len(ladder.betas)):
             words, beta, slot = configurations[rung], ladder.betas[rung], ladder.slots[rung]
+            streams = try_exchanges(words, ladder.exchanges, ladder.random, streams)
             copy(words, before, n_spins)
             streams = update_sites(words, schedule, chances, rung, beta, ties, streams)
             ladder.flips[rung] += _count_changes(before, words, wanted)

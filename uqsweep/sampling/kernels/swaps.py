@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.models.base import Floats
+from uqsweep.sampling.kernels.exchanges import NO_EXCHANGES, Exchanges
 from uqsweep.sampling.kernels.generator import WORDS_PER_DRAW, boltzmann_factor, draw_into
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.starts import SamplerState
@@ -26,16 +27,24 @@ class Ladder(NamedTuple):
     slots: NDArray[np.int64]  # by rung: its place among those that are recorded, or −1
     energies: Floats  # work space, by rung and lane
     random: Words  # work space
+    exchanges: Exchanges  # of spins, which all rungs try
     labels: Words  # by rung: the lanes that WAS_HOT, and that WAS_COLD
     flips: NDArray[np.int64]  # by rung, since the start
     swaps: NDArray[np.int64]  # by rung: with the next, in all lanes
     round_trips: NDArray[np.int64]  # by lane: of all its configurations, from hot to cold and back
 
     @classmethod
-    def of(cls, betas: Floats, recorded: NDArray[np.bool_], state: SamplerState) -> "Ladder":
+    def of(
+        cls,
+        betas: Floats,
+        recorded: NDArray[np.bool_],
+        state: SamplerState,
+        exchanges: Exchanges = NO_EXCHANGES,
+    ) -> "Ladder":
         slots = np.where(recorded, np.cumsum(recorded) - 1, -1)
         work = np.zeros((len(betas), WORD_LANES)), np.empty(WORD_LANES, np.uint64)
-        return cls(betas, slots, *work, state["labels"], state["flips"], state["swaps"], state["round_trips"])
+        counters = state["labels"], state["flips"], state["swaps"], state["round_trips"]
+        return cls(betas, slots, *work, exchanges, *counters)
 
 
 def ladder_state(rungs: int) -> SamplerState:

@@ -9,6 +9,7 @@ from uqsweep.jit import kernel
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.sampling.kernels.curie_weiss import CurieWeiss, walk
+from uqsweep.sampling.kernels.exchanges import exchanges_of
 from uqsweep.sampling.kernels.generator import load_streams, seed_streams, store_streams
 from uqsweep.sampling.kernels.graph_metropolis import GraphMetropolis, sweep_ladder
 from uqsweep.sampling.kernels.lanes import WORD_LANES
@@ -54,7 +55,8 @@ class Tempering(GraphMetropolis):
         return {"spins": spins, "generator": seed_streams(source, 1)[0]} | ladder_state(rungs)
 
     def advance(self, state: SamplerState, samples: Samples, snapshots: Snapshots = NO_SNAPSHOTS) -> int:
-        ladder, before = Ladder.of(self.betas, self.recorded, state), state["flips"].sum()
+        ladder = Ladder.of(self.betas, self.recorded, state, exchanges_of(self.hamiltonian))
+        before = state["flips"].sum()
         sweep_ladder(state["spins"], state["generator"], *self._tables, ladder, True, 0, samples, snapshots)
         return int(state["flips"].sum() - before)
 
