@@ -117,6 +117,9 @@ def _process_seconds(work):
 
 
 def round_trips():
+    """peapods reports none, and tries one random pair in each sweep. If each succeeded, a configuration would
+    walk at random, and need n (n − 1)² sweeps for a round trip of n rungs."""
+    print(f"No more than {1000 / (len(BETAS) - 1) ** 2:.1f} in 1,000 sweeps, for a ladder of peapods")
     print(
         "The ±J glass on that ladder: round trips of one ladder in 1,000 sweeps, in the slowest of 64 samples"
     )

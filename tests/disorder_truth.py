@@ -117,9 +117,10 @@ def scores(run, lattice, point, seed, *, others=4096):
     found = {}
     for name in each:
         value, error = run[name].item(), run[f"{name}_err"].item() + 1e-13
-        by_sample = (run[f"{name}_by_sample"].values - each[name]) / (
-            run[f"{name}_by_sample_err"].values + 1e-13
-        )
+        by_sample = np.full(samples, np.nan)  # ξ is a ratio of averages only
+        if name != "correlation_length":
+            errors = run[f"{name}_by_sample_err"].values + 1e-13
+            by_sample = (run[f"{name}_by_sample"].values - each[name]) / errors
         if abs(same[name]) > 1e-12:  # not 0 by symmetry
             found[name] = (
                 (value - whole[name]) / error / np.sqrt(1 + samples / others),

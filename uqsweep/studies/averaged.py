@@ -108,8 +108,9 @@ class AveragedPoint:
                     record["values"][row, column],
                     record["errors"][row, column],
                 )
-                for suffix in ("by_sample", "by_sample_err") if "by_sample" in record else ():
-                    values[f"{name}_{suffix}"] = record[suffix][column, row, : self.study.samples]
+            if name in self.study.observables and "by_sample" in record:
+                for kind in "by_sample", "by_sample_err":
+                    values[f"{name}_{kind}"] = record[kind][column, row, : self.study.samples]
         for name in record.keys() & CURVES:
             values[name], values[f"{name}_err"] = record[name][row], record[f"{name}_err"][row]
         flaw = int(record["flaws"][row])

@@ -17,7 +17,6 @@ from uqsweep.models.observables import BY_SAMPLE, MEASURED, OF_THE_ORDER, Measur
 from uqsweep.models.orders import ORDERS, OVERLAP, UNIFORM, check_order, default_order
 from uqsweep.sampling.chain import is_outdated
 from uqsweep.sampling.costs import SLOW, clusters_are_faster, measure_interval
-from uqsweep.sampling.ensemble.averages import AVERAGED
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.sampler import MAX_REPLICAS
 from uqsweep.sampling.ladders import check_ladder
@@ -217,9 +216,8 @@ class Simulate(LineStudy):
     def variables(self) -> Mapping[str, Variable]:
         variables = variables_of(self.observables | self.measured)
         if BY_SAMPLE in self.measure:
-            variables |= by_sample(
-                {name: each for name, each in variables.items() if name.removesuffix("_err") in AVERAGED}
-            )
+            thermal = {name + end for name in self.observables for end in ("", "_err")}
+            variables |= by_sample({name: each for name, each in variables.items() if name in thermal})
         variables |= LADDER_VARIABLES if self.is_tempered else {}
         return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.orders import OVERLAP, default_order, pattern_of
-from uqsweep.sampling.ensemble.series import BLOCKS, N_SERIES, add_series, overlaps
+from uqsweep.sampling.ensemble.series import BLOCKS, N_SERIES, Couplings, add_series, overlaps
 from uqsweep.sampling.ensemble.setup import Setup
 from uqsweep.sampling.ensemble.spatial import Spatial
 from uqsweep.sampling.groups import LONGEST_STEP
@@ -38,7 +38,7 @@ class Copies:
         self.spatial = Spatial(energy, setup.order, np.pad(as_words(disorder.occupied), (0, MARGIN)))
         factors = disorder.occupied.view(np.int8) if energy.defects.vacancies else None
         self._sites = pairs_of(lone_sites(n_spins), np.zeros(n_spins, np.int8), 1, n_spins, factors)
-        self._couplings = np.array([energy.B, energy.K, *dict(energy.further).values()], float)
+        self._couplings = Couplings.of(energy, setup.betas)
 
         each_sweep = len(setup.betas) * (n_spins + 4 * WORD_LANES)
         self.most_rows = max(1, min(BUFFER_WORDS // each_sweep, int(LONGEST_STEP / setup.seconds_per_sweep)))

@@ -155,7 +155,6 @@ class _Window:
             Means(self.sums["series"], np.diff(self.edges), jackknife=jackknife),
             np.array(self.setup.betas),
             energy.n_spins,
-            symmetric=energy.has_flip_symmetry,
             overlap=self.setup.order == OVERLAP,
         )
         if name in self.sums:
@@ -167,6 +166,7 @@ class _Window:
             )
         return moments
 
+    @np.errstate(invalid="ignore")  # a frozen sample's ratios may be infinite
     def _errors(self, moments: Floats) -> Floats:
         """Of each sample's observables: a jackknife over the blocks, or the effect of a few missed flips."""
         energy, betas, errors = self.setup.energy, self.setup.betas, []

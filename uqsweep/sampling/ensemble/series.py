@@ -4,15 +4,19 @@ A variance is ⟨X²⟩ − ⟨X⟩⟨X⟩. The mean of one copy, squared, would
 factors come from different copies.
 """
 
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.jit import kernel
 from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import FIELD_TERMS, Hamiltonian
 from uqsweep.sampling.ensemble.averages import MOMENTS
 from uqsweep.sampling.kernels.counting import Pairs, count_unlike
+from uqsweep.sampling.kernels.generator import boltzmann_factor
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.kernels.words import MARGIN, Words
@@ -20,6 +24,23 @@ from uqsweep.sampling.kernels.words import MARGIN, Words
 BLOCKS = 16  # of time, in a window
 # All are per site. The *memory* is the size of the overlap with where the first copy was as the window began.
 M, ABS_M, M2, M4, BOND, E, E2, O1, O2, O4, MEMORY, MEMORY2, N_SERIES = range(13)
+
+
+class Couplings(NamedTuple):
+    """The couplings that turn `Samples` into energies."""
+
+    betas: Floats
+    h: float
+    J: float
+    further: Floats
+    is_field: NDArray[np.bool_]  # by further term
+    has_fields: bool
+
+    @classmethod
+    def of(cls, energy: Hamiltonian, betas: Sequence[float]) -> "Couplings":
+        further = dict(energy.further)
+        values, is_field = np.array([*further.values()], float), np.isin([*further], FIELD_TERMS)
+        return cls(np.array(betas, float), energy.B, energy.K, values, is_field, not energy.has_flip_symmetry)
 
 
 @kernel
@@ -40,20 +61,36 @@ def overlaps(first: Words, second: Words, sites: Pairs) -> NDArray[np.int64]:
 
 @kernel
 def add_series(
-    sums: Floats, samples: Samples, couplings: Floats, order: Floats, memory: NDArray[np.int64], n_spins: int
+    sums: Floats,
+    samples: Samples,
+    couplings: Couplings,
+    order: Floats,
+    memory: NDArray[np.int64],
+    n_spins: int,
 ) -> None:
-    """Add to `sums`, by temperature, series and lane. `couplings` are h, J and those of the further sums."""
-    sweeps, per_site, energy = len(order) // len(sums), 1 / n_spins, np.empty(WORD_LANES)
+    """Add to `sums`, by temperature, series and lane.
+
+    In place of m it sums the mean of m over the configuration and its reverse. So the less likely sign has
+    its right weight even if no copy ever takes it.
+    """
+    sweeps, per_site = len(order) // len(sums), 1 / n_spins
+    energy, of_fields = np.empty(WORD_LANES), np.empty(WORD_LANES)
     for row in range(len(order)):
-        own = sums[row // sweeps]
+        own, beta = sums[row // sweeps], couplings.betas[row // sweeps]
         for lane in range(WORD_LANES):
-            energy[lane] = -(couplings[0] * samples.M[row, lane] + couplings[1] * samples.bonds[row, lane])
-        for term in range(len(couplings) - 2):
+            of_fields[lane] = -couplings.h * samples.M[row, lane]
+            energy[lane] = of_fields[lane] - couplings.J * samples.bonds[row, lane]
+        for term, coupling in enumerate(couplings.further):
             for lane in range(WORD_LANES):
-                energy[lane] -= couplings[2 + term] * samples.further[row, term, lane]
+                energy[lane] -= coupling * samples.further[row, term, lane]
+                of_fields[lane] -= couplings.is_field[term] * coupling * samples.further[row, term, lane]
+        for lane in range(WORD_LANES if couplings.has_fields else 0):
+            odds = boltzmann_factor(2 * beta * abs(of_fields[lane]))
+            own[M, lane] -= (
+                samples.M[row, lane] * per_site * math.copysign((1 - odds) / (1 + odds), of_fields[lane])
+            )
         for lane in range(WORD_LANES):
             m = samples.M[row, lane] * per_site
-            own[M, lane] += m
             own[ABS_M, lane] += abs(m)
             own[M2, lane] += m * m
             own[M4, lane] += (m * m) * (m * m)
@@ -103,17 +140,17 @@ class Means:
         return early * late
 
 
-def thermal_moments(means: Means, betas: Floats, n_spins: int, *, symmetric: bool, overlap: bool) -> Floats:
-    """By moment, resample, temperature and lane. If the spins are `symmetric` under reversal, ⟨m⟩ is 0."""
+def thermal_moments(means: Means, betas: Floats, n_spins: int, *, overlap: bool) -> Floats:
+    """By moment, resample, temperature and lane."""
     square, order_square = means.of(M2), means.of(O2)
     found = {
-        "m": 0 * square if symmetric else means.of(M),
+        "m": means.of(M),
         "abs_m": means.of(ABS_M),
         "square": square,
         "fourth": means.of(M4),
         "bond": means.of(BOND),
         "energy": means.of(E),
-        "m_variance": n_spins * (square if symmetric else square - means.squared(M)),
+        "m_variance": n_spins * (square - means.squared(M)),
         "abs_m_variance": n_spins * (square - means.squared(ABS_M)),
         "reduced_energy_variance": n_spins * betas[:, None] ** 2 * (means.of(E2) - means.squared(E)),
         "order": means.of(O1),
