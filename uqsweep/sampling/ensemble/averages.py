@@ -32,6 +32,7 @@ MOMENTS = (
     ),
 )
 _SAME = 1e-12  # relative: samples that differ by less show no scatter
+_FROZEN = 1e15  # a greater ratio of structure factors has only rounding below the line
 
 
 def observables(moments: Floats, beta: Any, lattice: Lattice) -> Floats:
@@ -39,7 +40,8 @@ def observables(moments: Floats, beta: Any, lattice: Lattice) -> Floats:
     known = dict(zip(MOMENTS, moments, strict=True))
     fourth, order_fourth = known.pop("fourth"), known.pop("order_fourth")
     with np.errstate(divide="ignore", invalid="ignore"):
-        known["structure_ratio"] = known.pop("at_q") / known.pop("beside_q")
+        ratio = known.pop("at_q") / known.pop("beside_q")
+        known["structure_ratio"] = np.where(ratio < _FROZEN, ratio, np.nan)
         known["order_kurtosis"] = order_fourth / known["order_square"] ** 2 - 3
     known["fourth_cumulant"] = fourth - 3 * known["square"] ** 2
     found = evaluate(Moments(**known, wave_number=2 * math.pi / lattice.shape[0]), beta, AVERAGED)
@@ -73,12 +75,21 @@ def estimates(
 ) -> tuple[Floats, Floats]:
     """The values and errors of AVERAGED, from the resampled means of MOMENTS.
 
-    A moment in which the samples don't differ at all may be off by its entry of `unseen`.
+    `unseen` is what one more sample, of a kind that none of these has, might add to each mean. Where few
+    samples carry a moment's scatter, its tail has not been met. The error allows for that, over their number.
     """
-    scatter = np.ptp(means, axis=1) * len(kept) > _SAME * np.abs(means[:, 0])
-    change = SECANT * np.array([(unseen or {}).get(name, 0.0) for name in MOMENTS]) * ~scatter
+    change = SECANT * np.array([(unseen or {}).get(name, 0.0) for name in MOMENTS]) / _carriers(means)
     functions = observables(np.column_stack([means, *[means[:, 0] + change] * 2]), beta, lattice)
     return functions[:, 0], errors_of(functions, kept)
+
+
+def _carriers(means: Floats) -> Floats:
+    """By moment, the blocks over their kurtosis: a third of Gaussian ones, and 1 for one outlier."""
+    shifts = means[:, 1:] - means[:, :1]
+    largest = np.abs(shifts).max(axis=1, keepdims=True)
+    scatters = largest * shifts.shape[1] > _SAME * np.abs(means[:, :1])
+    squares = np.divide(shifts, largest, out=np.zeros_like(shifts), where=scatters) ** 2
+    return np.maximum(squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1), 1)
 
 
 def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> dict[str, float]:
@@ -91,6 +102,7 @@ def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> dict[str, 
         **dict(zip(("order", "order_square", "order_fourth", "order_variance"), powers, strict=True)),
         "m": 0 if energy.has_flip_symmetry else step,
         "m_variance": variance,
+        "beside_q": 4.0,
         "bond": 2 * step,
         "energy": cost / n_spins,
         "reduced_energy_variance": (beta * cost) ** 2 / n_spins,
