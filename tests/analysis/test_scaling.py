@@ -144,7 +144,7 @@ def test_errors_cover_two_corrections_of_unknown_exponent():
             slope, errors = size**1.5, size * np.array([2e-5, 4e-5, 1e-4])
             limits = np.array([0.5 - 1e-5 * slope, 1.9 * np.log(size), np.log(slope)])
             values = rng.normal(limits + amplitudes @ size ** -(omega * np.array([1, 2])), errors)
-            measured.append(SizeValues(size, values, np.diag(errors**2), slope))
+            measured.append(SizeValues(size, values, np.diag(errors**2), np.array([slope, 0, 0])))
         fit = extrapolate(measured, {}, None, Ansatz())
         known = {"binder_c": 0.5, "shift": 1e-5, "gamma_over_nu": 1.9, "inverse_nu": 1.5}
         scores.append([(fit.values[name] - value) / fit.errors[name] for name, value in known.items()])

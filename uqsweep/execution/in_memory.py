@@ -69,7 +69,12 @@ def compute(definition: Definition) -> "xr.Dataset":
         },
     )
     dataset.encoding["records"] = partial(
-        list, [each for each in records.values() if any(name.startswith("histogram.nodes") for name in each)]
+        list,
+        [
+            each
+            for each in records.values()
+            if any(name.startswith(("histogram.nodes", "shifts")) for name in each)
+        ],
     )
     return dataset
 

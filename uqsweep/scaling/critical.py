@@ -7,13 +7,22 @@ coupling" (see Parisen Toldin, Phys. Rev. E 84, 025703, 2011).
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from uqsweep.errors import InputError
-from uqsweep.scaling.corrections import LEAST_SIZES, LOG_SLOPE, Ansatz, Fit, SizeValues, extrapolate
-from uqsweep.scaling.curves import BINDER, ORDERED_BINDER, Curves, disordered_binder
+from uqsweep.scaling.corrections import (
+    LEAST_SIZES,
+    LOG_SLOPE,
+    LOG_SQUARE,
+    Ansatz,
+    Fit,
+    SizeValues,
+    extrapolate,
+)
+from uqsweep.scaling.curves import BINDER, ORDERED_BINDER, RELATIVE_LENGTH, Curves, disordered_binder
 from uqsweep.scaling.landmarks import crossing, where_binder_is
 
 WORST_MISFIT = 3  # χ² per value. Of 9 values, chance gives that once in 700 times
@@ -35,11 +44,18 @@ def _place(beta: float) -> str:
     return f"β = {beta:.5g} (T = {1 / beta:.5g})"
 
 
-def _first_guess(curves: Sequence[Curves]) -> float:
+def _crossing_names(curves: Sequence[Curves]) -> list[str]:
+    """The curves that place β_c. In a field ξ is that of connected correlations, and ξ/L peaks."""
+    model = curves[0].model
+    has_length = all(np.isfinite(each.on_grid.get(RELATIVE_LENGTH, np.nan)).any() for each in curves)
+    return [RELATIVE_LENGTH, BINDER] if has_length and not model.has_random_field else [BINDER]
+
+
+def _first_guess(curves: Sequence[Curves], names: Sequence[str]) -> float:
     """The crossing of the largest sizes that clearly have one."""
-    for index in reversed(range(len(curves) - 1)):
+    for name, index in product(names, reversed(range(len(curves) - 1))):
         for large in reversed(curves[index + 1 :]):
-            if np.isfinite(beta := crossing(curves[index], large)[0]):
+            if np.isfinite(beta := crossing(curves[index], large, name)[0]):
                 return float(beta)
     raise OutOfReach(
         f"the Binder cumulants of sizes {[each.size for each in curves]} have no clear crossing within "
@@ -47,7 +63,7 @@ def _first_guess(curves: Sequence[Curves]) -> float:
     )
 
 
-def _measure(curves: Sequence[Curves], beta: float) -> list[SizeValues]:
+def _measure(curves: Sequence[Curves], beta: float, names: Sequence[str]) -> list[SizeValues]:
     """What the fit needs, from each size that reaches β, and the cumulant that the largest has there."""
     measured: list[SizeValues] = []
     level = np.nan
@@ -58,15 +74,20 @@ def _measure(curves: Sequence[Curves], beta: float) -> list[SizeValues]:
         matched = where_binder_is(each, level, beta)
         square = each.following("order_square", matched)[0] * each.lattice.n_spins
         slope = each.following(BINDER, matched)[1]
-        if np.isnan(slope[0]):
-            continue
         # To first order, the error of a logarithm is the relative error.
-        deviations = np.array([binder - binder[0], square / square[0] - 1, slope / slope[0] - 1])
+        rows, slopes = [binder, square / square[0], slope / slope[0]], [binder_slope[0], 0, 0]
+        if RELATIVE_LENGTH in names:
+            ratio, ratio_slope, _ = each.derivatives(RELATIVE_LENGTH, beta)
+            rows, slopes = [*rows, ratio], [*slopes, ratio_slope[0]]
+        if np.isnan([slope[0], *slopes]).any():
+            continue
+        values = np.array(rows)[:, 0]
+        deviations = rows - values[:, None]
         covariance = deviations @ deviations.T / deviations.shape[1]
         if slope[0] < 0 or CLEAR * np.sqrt(covariance[LOG_SLOPE, LOG_SLOPE]) > 1:
             raise OutOfReach(f"the Binder cumulant's slope at size {each.size} is lost in noise")
-        values = np.array([binder[0], np.log(square[0]), np.log(slope[0])])
-        measured.insert(0, SizeValues(each.size, values, covariance, binder_slope[0]))
+        values[[LOG_SQUARE, LOG_SLOPE]] = np.log([square[0], slope[0]])
+        measured.insert(0, SizeValues(each.size, values, covariance, np.array(slopes)))
     if len(measured) < LEAST_SIZES:
         missing = sorted({each.size for each in curves} - {each.size for each in measured})
         raise OutOfReach(
@@ -95,11 +116,14 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
     if len(curves) < LEAST_SIZES:
         raise InputError(f"scaling needs {LEAST_SIZES} sizes or more, not {[each.size for each in curves]}")
     dimension = len(curves[0].lattice.shape)  # the power of the size in the number of spins
-    unknowns = _held_in_fit(held, dimension)
-    beta = held["beta_c"] if "beta_c" in held else _first_guess(curves)
+    model, names = curves[0].model, _crossing_names(curves)
+    if model.has_random_field and "gamma_over_nu" in held:
+        raise InputError("with a random field the fit does not measure γ/ν: hold beta_over_nu")
+    unknowns, ansatz = _held_in_fit(held, dimension), Ansatz.of(model, lines=2 + len(names))
+    beta = held["beta_c"] if "beta_c" in held else _first_guess(curves, names)
     for _ in range(5):  # the fit is linear about the trial β, which it mostly moves once or not at all
-        measured = _measure(curves, beta)
-        fit = extrapolate(measured, unknowns, held.get("omega"), Ansatz.of(curves[0].lattice))
+        measured = _measure(curves, beta, names)
+        fit = extrapolate(measured, unknowns, held.get("omega"), ansatz)
         beta += fit.values["shift"]
         if abs(fit.values["shift"]) <= fit.errors["shift"]:
             break
@@ -109,8 +133,11 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
     found = {name: (float(fit.values[name]), float(fit.errors[name])) for name in fit.values}
     (inverse, inverse_error), (gamma, gamma_error) = found["inverse_nu"], found["gamma_over_nu"]
     # Only noise can make 1/ν exceed the dimension, which is its value at a first-order transition.
-    if "nu" not in held and not CLEAR * inverse_error < inverse < dimension:
-        raise InputError(f"sizes {fit.sizes} do not determine ν: add larger sizes, run longer, or hold nu")
+    # The small 1/ν of a glass is seldom clear of 0, and its β_c is wanted all the same.
+    least = (1 if model.is_averaged else CLEAR) * inverse_error
+    if "nu" not in held and not least < inverse < dimension:
+        more = "add samples" if model.is_averaged else "run longer"
+        raise InputError(f"sizes {fit.sizes} do not determine ν: add larger sizes, {more}, or hold nu")
     estimates = {
         "beta_c": (beta, found["shift"][1]),
         "nu": (1 / inverse, 1 / (inverse - inverse_error) - 1 / inverse),  # the longer side of its interval
@@ -119,8 +146,10 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
         "binder_c": found["binder_c"],
         "omega": found["omega"],
     }
-    misfit, binder = fit.chi_square / (3 * len(fit.sizes)), fit.values["binder_c"]
-    if misfit > WORST_MISFIT or not disordered_binder(curves[0].model.order) < binder < ORDERED_BINDER:
+    if model.has_random_field:  # N⟨O²⟩ is then the disconnected susceptibility, which grows faster
+        estimates["gamma_over_nu"] = np.nan, np.nan
+    misfit, binder = fit.chi_square / (ansatz.lines * len(fit.sizes)), fit.values["binder_c"]
+    if misfit > WORST_MISFIT or not disordered_binder(model.order) < binder < ORDERED_BINDER:
         cause = f"χ² is {misfit:.3g} per value" if misfit > WORST_MISFIT else f"U* = {binder:.3g}"
         remedy = f"check the {' and '.join(held)} held" if held else "add larger sizes"
         raise InputError(f"the data do not follow finite-size scaling ({cause}): {remedy}")

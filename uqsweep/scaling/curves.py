@@ -14,12 +14,14 @@ from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.observables import OF_THE_ORDER, Moments, Observable, evaluate, observables_of
-from uqsweep.models.orders import amplitudes_of
-from uqsweep.models.transitions import couplings_of
+from uqsweep.models.orders import OVERLAP, amplitudes_of
+from uqsweep.models.parameters import H_SPREAD
+from uqsweep.models.transitions import couplings_of, disorder_of
 from uqsweep.sampling.records import LEVEL_COLUMNS, Record, histogram_of
 from uqsweep.sampling.statistics.reweighting import EnergyHistogram, Reweighting, connected
 
 BINDER = "order_binder"
+LENGTH, RELATIVE_LENGTH = "correlation_length", "xi_over_size"
 ORDERED_BINDER = 2 / 3  # where O has one sharp value
 
 
@@ -30,7 +32,7 @@ def with_spread(rows: Floats) -> Floats:
 
 def disordered_binder(order: str) -> float:
     """That of a Gaussian vector of n components, whose ⟨O⁴⟩/⟨O²⟩² is 1 + 2/n."""
-    return ORDERED_BINDER * (1 - 1 / len(amplitudes_of(order)))
+    return 0.0 if order == OVERLAP else ORDERED_BINDER * (1 - 1 / len(amplitudes_of(order)))
 
 
 class SizedModel(NamedTuple):
@@ -43,6 +45,17 @@ class SizedModel(NamedTuple):
     @property
     def strongest_coupling(self) -> float:
         return max(map(abs, couplings_of(self.couplings)))
+
+    @property
+    def is_averaged(self) -> bool:
+        """Over samples. It then has no histograms."""
+        return bool(disorder_of(self.couplings)) or self.order == OVERLAP
+
+    @property
+    def has_random_field(self) -> bool:
+        """A uniform field acts as one on the order of an antiferromagnet with any disorder."""
+        disorder = disorder_of(self.couplings)
+        return H_SPREAD in disorder or bool(disorder and self.couplings.h)
 
 
 class Curves(ABC):

@@ -24,8 +24,7 @@ def drawn(values: Floats, errors: Floats, rng: np.random.Generator, correlation:
 class InterpolatedCurves(Curves):
     """Splines through rows of values, at two or more rising β. The rows may be `drawn`, or any resamples.
 
-    The error also holds that of the interpolation, in two parts: the gap to the spline of one degree less,
-    and Lagrange's remainder for an exponential as steep as the data, since that gap may vanish by chance.
+    A spline passes over a β at which its rows are not all finite.
     """
 
     def __init__(
@@ -33,25 +32,39 @@ class InterpolatedCurves(Curves):
     ) -> None:
         super().__init__(model, beta)
         self.grid = np.interp(np.arange(PIECES * (len(beta) - 1) + 1) / PIECES, np.arange(len(beta)), beta)
-        self._rows, self._degree = rows, min(len(beta) - 1, 3)
-        self._multipliers = rng.standard_normal((len(next(iter(rows.values()))), 2))
-        self._multipliers[0] = 0
+        self._splines = {name: _Spline(beta, each, rng) for name, each in rows.items()}
 
     def at(self, beta: Floats) -> dict[str, Floats]:
-        beta = np.where((self.given[0] <= beta) & (beta <= self.given[-1]), beta, np.nan)
-        found = {}
-        for name, rows in self._rows.items():
-            curves = make_interp_spline(self.given, rows, self._degree, axis=1)(beta)
-            lower = make_interp_spline(self.given, rows[0], max(self._degree - 1, 1))(beta)
-            found[name] = curves + self._multipliers @ [curves[0] - lower, self._remainder(rows[0], beta)]
-        return found
+        return {name: spline.at(beta) for name, spline in self._splines.items()}
 
-    def _remainder(self, values: Floats, beta: Floats) -> Floats:
-        """From the points nearest to each β: as many as one piece of the spline rests on."""
-        count = self._degree + 1
-        near = np.argsort(np.abs(beta[:, None] - self.given), axis=1)[:, :count]
-        height = np.abs(values[near]).mean(axis=1)
-        rate = np.ptp(values[near], axis=1) / np.ptp(self.given[near], axis=1) / height
-        return (
-            height * rate**count * np.prod(beta[:, None] - self.given[near], axis=1) / math.factorial(count)
-        )
+
+class _Spline:
+    """Its error also holds that of the interpolation, in two parts: the gap to the spline of one degree less,
+    and Lagrange's remainder for an exponential as steep as the data, since that gap may vanish by chance.
+    """
+
+    def __init__(self, beta: Floats, rows: Floats, rng: np.random.Generator) -> None:
+        known = np.isfinite(rows).all(axis=0)
+        self.given, self.values, self.degree = beta[known], rows[0, known], min(int(known.sum()) - 1, 3)
+        self.multipliers = rng.standard_normal((len(rows), 2))
+        self.multipliers[0] = 0
+        if self.degree > 0:
+            self.through_rows = make_interp_spline(self.given, rows[:, known], self.degree, axis=1)
+            self.lower = make_interp_spline(self.given, self.values, max(self.degree - 1, 1))
+
+    def at(self, beta: Floats) -> Floats:
+        if self.degree < 1:
+            return np.full((len(self.multipliers), len(beta)), np.nan)
+        beta = np.where((self.given[0] <= beta) & (beta <= self.given[-1]), beta, np.nan)
+        curves = self.through_rows(beta)
+        return curves + self.multipliers @ [curves[0] - self.lower(beta), self._remainder(beta)]
+
+    def _remainder(self, beta: Floats) -> Floats:
+        """From the points around each β: as many as one piece of the spline rests on."""
+        count = self.degree + 1
+        first = np.clip(np.searchsorted(self.given, beta) - count // 2, 0, len(self.given) - count)
+        near = first[:, None] + np.arange(count)
+        values, given = self.values[near], self.given[near]
+        height = np.abs(values).mean(axis=1)
+        rate = np.ptp(values, axis=1) / np.ptp(given, axis=1) / np.where(height, height, 1)
+        return height * rate**count * np.prod(beta[:, None] - given, axis=1) / math.factorial(count)

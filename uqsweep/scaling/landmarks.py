@@ -10,6 +10,7 @@ from uqsweep.models.base import Floats
 from uqsweep.scaling.curves import BINDER, Curves, with_spread
 
 SIGNIFICANT = 4  # standard errors; a curve has many places at which to stray by chance
+STEEP = 3  # standard errors by which the slopes of two curves must differ at one place
 ROUNDING = 1e-9  # two exact Binder cumulants that lie closer than this may differ by rounding alone
 NOWHERE = np.array([np.nan])  # it broadcasts against any rows
 
@@ -55,9 +56,16 @@ def bracket(curves: Sequence[Curves]) -> tuple[float, float]:
 
 
 def crossing(small: Curves, large: Curves, name: str = BINDER) -> Floats:
-    """Where the larger size's curve rises from clearly below the other's to clearly above it."""
+    """Where the larger size's curve rises from clearly below the other's to clearly above it.
+
+    Those of a glass hardly part on the cold side. But shared samples give precise slopes, so for averages it
+    is enough to rise above the other with a slope that is clearly greater.
+    """
     gap, is_clear = _gap(large.on_grid[name], small.at(large.grid)[name])
     below, above = _swap(np.where(is_clear, gap, 0))
+    needs_slope = below is not None and above is None and large.model.is_averaged
+    if needs_slope:
+        above = _swap(np.where(is_clear | (gap > 0), gap, 0))[1]
     if below is None or above is None:
         return NOWHERE
     between = slice(below, above + 1)
@@ -68,7 +76,10 @@ def crossing(small: Curves, large: Curves, name: str = BINDER) -> Floats:
         return value, slope
 
     rows = _zero(difference, ends[start], large.step)
-    return rows if ends[0] <= rows[0] <= ends[-1] else NOWHERE
+    if not ends[0] <= rows[0] <= ends[-1]:
+        return NOWHERE
+    slope, error = with_spread(difference(rows[0])[1])
+    return NOWHERE if needs_slope and not slope > STEEP * error else rows
 
 
 def peak(curves: Curves, name: str) -> Floats:

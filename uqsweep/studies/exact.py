@@ -258,6 +258,11 @@ class Exact(OneModelStudy, BlockStudy):
             found[f"{name}_by_sample"] = np.reshape(found[name], (-1, 1))
         return found | {"samples_done": 1}
 
+    def shifts(self, points: Points) -> NDArray[np.float64]:
+        """How blocks of samples move the averages, at points that differ only in β."""
+        ((solution, at, _),) = self._solutions(self.model.parameters(points))
+        return self._averages(solution, at)["shifts"]
+
     def _averages(self, solution: Solution, at: Parameters) -> dict[str, Any]:
         from uqsweep.studies.exact_averages import averaged  # loads Numba
 

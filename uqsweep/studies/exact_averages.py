@@ -7,7 +7,7 @@ import numpy as np
 
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
-from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables
+from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables, shifts_of
 from uqsweep.sampling.statistics.jackknife import errors_of
 from uqsweep.solutions.finite.elimination.moments import STRUCTURE, Elimination
 from uqsweep.solutions.samples import sample_moments
@@ -37,7 +37,9 @@ def averaged(
         _completed(*each, means[:, 0], elimination) for each in zip(of_moments, of_plain, strict=True)
     )
     found = {"": values, "_err": errors} | ({"_by_sample": by_sample} if listed else {})
-    return {name + end: each[row] for end, each in found.items() for row, name in enumerate(names)}
+    means, kept = averages.coarse().resampled()
+    shifts = {"shifts": shifts_of(means[: len(MOMENTS)], kept, point.beta, lattice)}
+    return {name + end: each[row] for end, each in found.items() for row, name in enumerate(names)} | shifts
 
 
 def _rows(known: Mapping[str, Floats]) -> Floats:

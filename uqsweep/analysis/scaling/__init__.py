@@ -9,15 +9,16 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from uqsweep.analysis.notation import with_error
 from uqsweep.analysis.results import Origin
 from uqsweep.analysis.scaling.loading import Plane, Source
 from uqsweep.analysis.scaling.planes import InTurn, in_turn
 from uqsweep.analysis.scaling.report import report, with_twin
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
-from uqsweep.models.orders import UNIFORM
-from uqsweep.scaling.critical import OutOfReach, critical_point
-from uqsweep.scaling.curves import Curves, with_spread
+from uqsweep.models.orders import OVERLAP, UNIFORM
+from uqsweep.scaling.critical import CLEAR, OutOfReach, critical_point
+from uqsweep.scaling.curves import Curves, SizedModel, with_spread
 from uqsweep.scaling.landmarks import bracket
 
 # The open interval in which each value may be held. It is far wider than any transition needs.
@@ -100,10 +101,8 @@ def fits(
 
 def _fitted(plane: Plane, held: Mapping[str, float]) -> xr.Dataset:
     curves = plane.curves
-    if curves and curves[0].model.order == UNIFORM and plane.couplings.h:
-        raise InputError(
-            "a field magnetizes every phase, so m is no order parameter: give the study another `order`"
-        )
+    if curves:
+        _check_order(curves[0].model)
     try:
         point = critical_point(curves, held)
     except OutOfReach as error:
@@ -115,18 +114,35 @@ def _fitted(plane: Plane, held: Mapping[str, float]) -> xr.Dataset:
         notes.append(f"left out, with no Binder cumulant near the critical point: sizes {left_out}")
     if point.fit.ansatz.logarithmic:
         notes.append("in four dimensions the known powers of ln L are divided out, and ω is a power of ln L")
+    if plane.lacks_shifts:
+        notes.append("this copy lacks the correlations between temperatures, so its errors are wider")
+    if curves[0].model.has_random_field:
+        notes.append("a random field breaks hyperscaling, so γ/ν is not measured. N⟨O²⟩ grows by d − 2β/ν")
+    if "nu" not in held and CLEAR * point.fit.errors["inverse_nu"] > point.fit.values["inverse_nu"]:
+        inverse = with_error(point.fit.values["inverse_nu"], point.fit.errors["inverse_nu"])
+        notes.append(f"ν is barely determined, and may be far larger: 1/ν = {inverse}")
     return report(curves, point, plane.lengths).assign_attrs(held=" ".join(held), notes="\n".join(notes))
+
+
+def _check_order(model: SizedModel) -> None:
+    if model.order == UNIFORM and model.couplings.h:
+        raise InputError(
+            "a field magnetizes every phase, so m is no order parameter: give the study another `order`"
+        )
+    if model.order == OVERLAP and (model.couplings.h or model.has_random_field):
+        raise InputError("in a field two copies overlap in every phase, so q is no order parameter")
 
 
 def _advice(curves: Sequence[Curves], thermal: str) -> str:
     """Where to add points, in the terms of the grid."""
     hot, cold = bracket(curves)
     symbol, shown = ("β", float) if thermal == "beta" else ("T", np.reciprocal)
+    more = "add samples" if curves[0].model.is_averaged else "run longer"
     hotter, colder = ("lower", "higher") if thermal == "beta" else ("higher", "lower")
     if hot > 0 and cold < math.inf:
         low, high = sorted([shown(hot), shown(cold)])
         between = f"between {symbol} = {low:.6g} and {high:.6g}"
-        return f"The cumulants swap order {between}: add points there, or run longer"
+        return f"The cumulants swap order {between}: add points there, or {more}"
     if hot > 0:
         return (
             f"Larger sizes are less ordered as far as {symbol} = {shown(hot):.6g}: any transition to "
@@ -137,7 +153,7 @@ def _advice(curves: Sequence[Curves], thermal: str) -> str:
             f"Larger sizes are more ordered as far as {symbol} = {shown(cold):.6g}: add points at a "
             f"{hotter} {symbol}"
         )
-    return f"No two sizes clearly differ: run longer, over a wider range of {symbol} that the sizes share"
+    return f"No two sizes clearly differ: {more}, over a wider range of {symbol} that the sizes share"
 
 
 def reweight(
@@ -179,12 +195,17 @@ def reweight(
     if wanted.dtype.kind not in "iuf" or wanted.ndim > 1 or not np.all(np.isfinite(wanted) & (wanted >= 0)):
         raise InputError("must be a number of 0 or more, or a list of them", "beta")
     source = Source(store, study, selection, picks | {"where": where})
-    result = in_turn(source, lambda plane: _reweighted(plane.curves, wanted.astype(float))).combined()
+    result = in_turn(source, lambda plane: _reweighted(plane, wanted.astype(float))).combined()
     return result if np.ndim(beta) else result.squeeze("beta")
 
 
-def _reweighted(curves: Sequence[Curves], beta: Floats) -> xr.Dataset:
-    if not curves:
+def _reweighted(plane: Plane, beta: Floats) -> xr.Dataset:
+    if plane.is_averaged:
+        raise InputError(
+            "averages over samples can't be reweighted: each sample would need a histogram of its own, and "
+            "none is kept. Add these values of β to the study"
+        )
+    if not (curves := plane.curves):
         raise InputError("no selected point has values to reweight")
     by_size = [{name: with_spread(rows) for name, rows in each.at(beta).items()} for each in curves]
     result = xr.Dataset(coords={"size": [each.size for each in curves], "beta": beta})

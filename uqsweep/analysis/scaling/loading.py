@@ -16,12 +16,23 @@ from uqsweep.analysis.results import Origin, Results, name_of
 from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import load, select
 from uqsweep.errors import InputError
+from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.named import MeanField
-from uqsweep.models.orders import default_order
-from uqsweep.models.transitions import why_no_transition
+from uqsweep.models.orders import OVERLAP, default_order
+from uqsweep.models.transitions import disorder_of, why_no_transition
+from uqsweep.sampling.ensemble.averages import AVERAGED
 from uqsweep.sampling.records import Record, points_in, upgraded
-from uqsweep.scaling.curves import BINDER, Curves, ExactCurves, ReweightedCurves, SizedModel
+from uqsweep.scaling.averaged import averaged_curves
+from uqsweep.scaling.curves import (
+    BINDER,
+    LENGTH,
+    RELATIVE_LENGTH,
+    Curves,
+    ExactCurves,
+    ReweightedCurves,
+    SizedModel,
+)
 from uqsweep.scaling.interpolation import InterpolatedCurves, drawn
 from uqsweep.store.format import NOT_REQUESTED, has_values
 from uqsweep.studies.exact import Exact
@@ -30,7 +41,7 @@ from uqsweep.studies.sides import Side
 if TYPE_CHECKING:
     from uqsweep.studies.simulate import Simulate
 
-LENGTH, RELATIVE_LENGTH = "correlation_length", "xi_over_size"
+FEWEST_SAMPLES = 16  # whose scatter gives an error to a fifth
 
 
 class Source:
@@ -89,6 +100,16 @@ class Source:
                 )
         return found
 
+    @cached_property
+    def shifts(self) -> dict[tuple[int, float], Floats]:
+        """Those of the simulated averages, by record and β. An exported copy has none."""
+        return {
+            (record["id"], beta): shifts
+            for record in self.data.encoding.get("records", list)()
+            if "shifts" in record
+            for beta, shifts in zip(record["betas"].tolist(), record["shifts"], strict=True)
+        }
+
 
 @dataclass(frozen=True)
 class Plane:
@@ -104,7 +125,7 @@ class Plane:
     @cached_property
     def data(self) -> xr.Dataset:
         data = self.source.data
-        names = [name for name in (BINDER, "binder", "abs_magnetization", LENGTH, "record") if name in data]
+        names = [name for name in (*AVERAGED, "samples_done", "record") if name in data]
         return load(data.sel(self.place), names)
 
     @property
@@ -132,7 +153,40 @@ class Plane:
         if len(sizes) > 1:
             orders = " and ".join(f"sizes {each} have {order} order" for order, each in sizes.items())
             raise InputError(f"{orders}: select sizes of one kind")
+        if self.source.kind != "exact":
+            self._check_convergence()
+        if self.is_averaged:
+            return [self._averaged(size, own) for size, own in self.points.groupby("size") if len(own) > 1]
         return self._solved() if self.source.kind == "exact" else self._reweighted()
+
+    @property
+    def is_averaged(self) -> bool:
+        """Over samples. The overlap of a clean model is simulated in that way too, but solved at once."""
+        is_overlap = self.source.study.order == OVERLAP and self.source.kind != "exact"
+        return is_overlap or bool(disorder_of(self.couplings))
+
+    @property
+    def lacks_shifts(self) -> bool:
+        if not self.is_averaged or self.source.kind == "exact":
+            return False
+        return any(each is None for each in self._stored_shifts(self.points))
+
+    def _stored_shifts(self, points: pd.DataFrame) -> list[Floats | None]:
+        return [self.source.shifts.get(key) for key in zip(points["record"], points["beta"], strict=True)]
+
+    def _averaged(self, size: int, points: pd.DataFrame) -> Curves:
+        if (samples := int(points["samples_done"].min())) < FEWEST_SAMPLES:
+            raise InputError(f"size {size} has {samples} samples, and errors need {FEWEST_SAMPLES} or more")
+        beta, study, shifts = points["beta"].to_numpy(), self.source.study, None
+        if isinstance(study, Exact):  # it keeps no records, so its samples are solved anew
+            same = {name: getattr(study, name) for name in ("model", "order", "seed")}
+            measure = [LENGTH] * (LENGTH in study.measure)
+            solver = Exact.model_validate(same | {"size": int(size), "samples": samples, "measure": measure})
+            at = {name: np.full_like(beta, each) for name, each in self.couplings.by_name().items()}
+            shifts = solver.shifts(at | {"beta": beta})
+        elif not self.lacks_shifts:
+            shifts = np.array(self._stored_shifts(points), float)
+        return averaged_curves(self.model(size), beta, points, shifts)
 
     def _solved(self) -> list[Curves]:
         ranges = self.points[self.points["beta"] > 0].groupby("size")["beta"].agg(["min", "max"])
@@ -144,7 +198,7 @@ class Plane:
             for size, low, high in ranges.itertuples()
         ]
 
-    def _reweighted(self) -> list[Curves]:
+    def _check_convergence(self) -> None:
         points = self.points
         if len(bad := points[~points["converged"]]):
             thermal = self.source.thermal
@@ -153,9 +207,11 @@ class Plane:
                 f"{bad['size'].iloc[0]} and {thermal} = {bad[thermal].iloc[0]:g}: run them longer, or add "
                 "`converged` to the selection"
             )
+
+    def _reweighted(self) -> list[Curves]:
         records: dict[int, dict[float, Record]] = {}
         lost = 0
-        for point in points.to_dict("records"):
+        for point in self.points.to_dict("records"):
             at_place = self.source.records.get(tuple(point[name] for name in ("size", "beta", "h", "J")), [])
             if own := [record for record in at_place if _is_own(record, point)]:
                 records.setdefault(point["size"], {})[point["beta"]] = own[-1]
@@ -171,6 +227,8 @@ class Plane:
     @property
     def lengths(self) -> list[Curves]:
         """The curves of ξ/L, of each size that has ξ at two values of β or more."""
+        if self.is_averaged:
+            return [each for each in self.curves if np.isfinite(each.on_grid[RELATIVE_LENGTH]).any()]
         curves: list[Curves] = []
         for size, points in (
             self.points.dropna(subset=LENGTH).groupby("size") if LENGTH in self.points else ()

@@ -8,11 +8,10 @@ import numpy as np
 import xarray as xr
 
 from uqsweep.analysis.scaling.collapse import with_collapse
-from uqsweep.analysis.scaling.loading import RELATIVE_LENGTH
 from uqsweep.models.base import Floats
 from uqsweep.scaling.corrections import CUMULANT, LOG_SLOPE, LOG_SQUARE, Fit
 from uqsweep.scaling.critical import CriticalPoint
-from uqsweep.scaling.curves import BINDER, Curves, with_spread
+from uqsweep.scaling.curves import BINDER, RELATIVE_LENGTH, Curves, with_spread
 from uqsweep.scaling.landmarks import crossing, peak
 
 ESTIMATES = {

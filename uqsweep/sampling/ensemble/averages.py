@@ -17,6 +17,7 @@ from uqsweep.models.observables import CORRELATION_LENGTH, OBSERVABLES, OF_THE_O
 from uqsweep.sampling.statistics.jackknife import SECANT, errors_of
 
 MOST_BLOCKS = 1024  # of the jackknife. Sample s is in block s modulo this, so memory stays bounded
+COARSE_BLOCKS = 64  # of the shifts that are kept. They give an error to 9%, and divide MOST_BLOCKS
 AVERAGED = OBSERVABLES | OF_THE_ORDER | {"correlation_length": CORRELATION_LENGTH}
 # Fields of `Moments`, and ⟨m⁴⟩, ⟨O⁴⟩, S(Q) and S(Q + k), from which the others follow.
 MOMENTS = (
@@ -68,6 +69,25 @@ class Averages:
         with np.errstate(invalid="ignore", divide="ignore"):  # one sample has no error
             means = np.concatenate([total / count, (total - sums) / (count - self.counts)], axis=-1)
         return means, 1 - self.counts / count
+
+    def coarse(self) -> "Averages":
+        """The same, with sample s in block s modulo COARSE_BLOCKS."""
+        coarse = Averages(self.sums.shape[1:], min(len(self.counts), COARSE_BLOCKS))
+        blocks = np.arange(len(self.counts)) % COARSE_BLOCKS
+        np.add.at(coarse.sums, blocks, self.sums)
+        np.add.at(coarse.counts, blocks, self.counts)
+        return coarse
+
+
+def shifts_of(means: Floats, kept: Floats, beta: float, lattice: Lattice) -> Floats:
+    """How leaving out each of the `coarse` blocks moves each of AVERAGED.
+
+    Summed over the blocks, the product of two such rows is their covariance. That holds between points too,
+    since a sample is in the same block at every β, however many samples each point has.
+    """
+    functions = observables(means, beta, lattice)
+    shifts = (functions[:, 1:] - functions[:, :1]) * np.sqrt(kept)
+    return np.pad(shifts, ((0, 0), (0, COARSE_BLOCKS - len(kept))))
 
 
 def estimates(

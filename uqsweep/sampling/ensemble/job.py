@@ -12,7 +12,15 @@ import numpy as np
 from uqsweep.models.base import Floats
 from uqsweep.models.disorder import MAX_SAMPLES
 from uqsweep.models.observables import BY_SAMPLE
-from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables, one_flip
+from uqsweep.sampling.ensemble.averages import (
+    AVERAGED,
+    MOMENTS,
+    Averages,
+    estimates,
+    observables,
+    one_flip,
+    shifts_of,
+)
 from uqsweep.sampling.ensemble.equilibration import has_drifted
 from uqsweep.sampling.ensemble.sample_groups import SampleGroup
 from uqsweep.sampling.ensemble.setup import Setup
@@ -29,7 +37,7 @@ Course = Generator[Sequence[SampleGroup], Sequence[Record], Record]
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Its record has arrays by temperature. `values` and `errors` are by temperature and `AVERAGED`."""
+    """Its record has arrays by `betas`. `values`, `errors` and `shifts` are by those and by `AVERAGED`."""
 
     setup: Setup
     samples: int  # or the least, with a precision
@@ -151,7 +159,14 @@ class _Totals:
             estimates(own, kept, beta, setup.energy.lattice, one_flip(setup.energy, beta, 1 / count))
             for own, beta in zip(means, setup.betas, strict=True)
         ]
+        means, kept = self.averages.coarse().resampled()
+        shifts = [
+            shifts_of(own, kept, beta, setup.energy.lattice)
+            for own, beta in zip(means, setup.betas, strict=True)
+        ]
         record = {
+            "betas": np.array(setup.betas),
+            "shifts": np.array(shifts, np.float32),
             "values": np.array([values for values, _ in found]),
             "errors": np.array([errors for _, errors in found]),
             "flaws": np.where(
