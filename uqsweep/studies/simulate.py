@@ -355,7 +355,8 @@ class Simulate(LineStudy):
 
     def record_bytes(self, points: Points) -> float:
         measured = 16 * sum(np.size(axis.values) for axis in self.inner_axes().values())
-        widths = np.mean([self.chain(point).histogram_width for point in _one_by_one(points)])
+        clean = (point for point in _one_by_one(points) if not isinstance(self.job(point), AveragedPoint))
+        widths = np.mean([self.chain(point).histogram_width for point in clean] or [0])
         usual = 12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000
         return measured + usual * max(float(widths), 1)
 

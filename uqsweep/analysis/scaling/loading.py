@@ -126,7 +126,8 @@ class Plane:
     def data(self) -> xr.Dataset:
         data = self.source.data
         names = [name for name in (*AVERAGED, "samples_done", "record") if name in data]
-        return load(data.sel(self.place), names)
+        inner = [dim for dim in data.dims if dim not in data["status"].dims]
+        return load(data.drop_dims(inner).sel(self.place), names)
 
     @property
     def pending(self) -> int:
