@@ -1,9 +1,9 @@
 """Can `converged` be trusted anywhere? Half of the random points are cold, and most of those frustrated.
 
-python benchmarks/domain.py [POINTS] [SEED] [REPLICAS] [plain]
+python benchmarks/domain.py [POINTS] [SEED] [REPLICAS] [plain] [tempering] [short]
 
 With `plain`, the points are of the periodic chain, square and cube and of Curie-Weiss. Without it, they are
-of any lattice, unit cell or graph.
+of any lattice, unit cell or graph. With `short`, each runs for a random number of sweeps, which is often too few.
 """
 
 import sys
@@ -17,18 +17,20 @@ from uqsweep.errors import InputError
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from random_lattices import draw_model
+from random_lattices import draw_model, log_uniform
 from random_points import draw, scores
 
 MAX_SWEEPS = 10**5
 SUSPICIOUS = 4.5
 
 
-def scored(rng, replicas, *, cold, plain):
+def scored(rng, replicas, *, cold, plain, tempering, short):
     """One point: its family, its settings, whether it converged, and its z-scores."""
     drawn = draw(rng, cold=cold) if plain else draw_model(rng, cold=cold)
     family, (model, point, run) = drawn[0], drawn[-3:]
     limits = {"max_sweeps": MAX_SWEEPS, "replicas": replicas}
+    run |= {"algorithm": "tempering"} if tempering else {}
+    limits |= {"sweeps": int(log_uniform(rng, 32, 2048))} if short else {}
     try:
         return family, drawn[-3:], *scores(model, point, run | limits)
     except InputError as refusal:
@@ -38,12 +40,14 @@ def scored(rng, replicas, *, cold, plain):
         return family, drawn[-3:], *scores(model, point, run | limits)
 
 
-def main(points=2000, seed=0, replicas=64, *, plain=False):
+def main(points=2000, seed=0, replicas=64, *, plain=False, tempering=False, short=False):
     warnings.simplefilter("ignore")
     rng, worsts, all_z = np.random.default_rng(seed), defaultdict(list), defaultdict(list)
     for number in range(points):
         cold = number % 2 == 0
-        family, settings, converged, z = scored(rng, replicas, cold=cold, plain=plain)
+        family, settings, converged, z = scored(
+            rng, replicas, cold=cold, plain=plain, tempering=tempering, short=short
+        )
         worst = max(z, key=lambda name: abs(z[name]))
         for group in (f"{family}, {'cold' if cold else 'any'}", "~all"):
             worsts[group].append(abs(z[worst]) if converged else np.nan)
@@ -57,4 +61,5 @@ def main(points=2000, seed=0, replicas=64, *, plain=False):
 
 
 if __name__ == "__main__":
-    main(*(int(each) for each in sys.argv[1:] if each != "plain"), plain="plain" in sys.argv)
+    numbers = [int(each) for each in sys.argv[1:] if each.isdigit()]
+    main(*numbers, **{each: True for each in sys.argv[1:] if not each.isdigit()})

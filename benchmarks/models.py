@@ -1,6 +1,6 @@
 """Are the errors honest on every model? Prints the rms of z = (estimate − exact)/error, which should be 1.
 
-python benchmarks/models.py [POINTS] [SEED]
+python benchmarks/models.py [POINTS] [SEED] [tempering]
 """
 
 import sys
@@ -14,10 +14,11 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from random_models import draw, enumerated, scores, simulated
 
 
-def main(points=1000, seed=0):
+def main(points=1000, seed=0, algorithm=None):
     rng, by_kind, converged = np.random.default_rng(int(seed)), defaultdict(lambda: defaultdict(list)), 0
     for _ in range(int(points)):
         settings, point = draw(rng)
+        settings |= {"algorithm": algorithm} if algorithm else {}
         found = simulated(settings, point)
         converged += found["converged"]
         for name, z in scores(found, enumerated(settings, point)).items() if found["converged"] else ():
@@ -31,7 +32,7 @@ def main(points=1000, seed=0):
         rms = {kind: np.sqrt(np.mean(np.square(z))) for kind, z in kinds.items()}
         z = np.array(kinds["all"])
         print(f"{name:22}{len(z):8}{rms['all']:8.2f}{z.mean():8.2f}{abs(z).max():8.1f}", end="")
-        print(f"{rms['metropolis']:11.2f}{rms.get('wolff', np.nan):8.2f}")
+        print(f"{rms.get('metropolis', np.nan):11.2f}{rms.get('wolff', np.nan):8.2f}")
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ def _fits(lattice, order):
 
 
 def simulated(settings, point):
-    return follow(Simulate(**settings).recipe(point))
+    line = point["beta"] * np.array([0.5, 1, 2])  # which only tempering uses
+    return follow(Simulate(**settings).on_line(line).recipe(point))
 
 
 def enumerated(settings, point):
