@@ -3,7 +3,7 @@
 python benchmarks/domain.py [POINTS] [SEED] [REPLICAS] [plain] [tempering] [short]
 
 With `plain`, the points are of the periodic chain, square and cube and of Curie-Weiss. Without it, they are
-of any lattice, unit cell or graph. With `short`, each runs for a random number of sweeps, which is often too few.
+of any lattice, unit cell or graph. With `short`, each has a random length, which is often too short.
 """
 
 import sys

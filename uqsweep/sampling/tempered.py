@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -42,7 +42,7 @@ class TemperedChain(Chain):
     @classmethod
     def around(cls, unit: PointChain, betas: tuple[float, ...], ladder: tuple[float, ...]) -> "TemperedChain":
         """With the settings of this chain at β = 1."""
-        return cls(**_settings(unit) | {"histogram": False}, couplings=unit.point, betas=betas, ladder=ladder)
+        return cls(**_settings(unit, histogram=False), couplings=unit.point, betas=betas, ladder=ladder)
 
     @cached_property
     def points(self) -> list[PointChain]:
@@ -50,8 +50,9 @@ class TemperedChain(Chain):
         for beta in self.betas:
             point, hamiltonian = self.couplings._replace(beta=beta), self.hamiltonian.scaled(beta)
             histogram = keeps_histogram(hamiltonian, point, self.recording.order)
-            own = {"hamiltonian": hamiltonian, "histogram": histogram}
-            chains.append(PointChain(**_settings(self) | own, point=point))
+            chains.append(
+                PointChain(**_settings(self, hamiltonian=hamiltonian, histogram=histogram), point=point)
+            )
         return chains
 
     @property
@@ -69,13 +70,14 @@ class TemperedChain(Chain):
         return self.points[-1]._key_ending(sampler_version)
 
     def groups(self) -> list[Group]:
-        line = {
-            "ladder": self.ladder,
-            "betas": self.betas,
-            "histograms": tuple(p.histogram for p in self.points),
-        }
+        histograms = tuple(each.histogram for each in self.points)
         return [
-            LadderGroup(**vars(group) | {"histogram_blocks": 1 if number else BLOCKS}, **line)
+            LadderGroup(
+                **vars(replace(group, histogram_blocks=1 if number else BLOCKS)),
+                ladder=self.ladder,
+                betas=self.betas,
+                histograms=histograms,
+            )
             for number, group in enumerate(super().groups())
         ]
 
@@ -194,5 +196,5 @@ class RungMeasurement(Measurement):
         return [each._replace(lifetime=min(each.lifetime, longest)) for each in super()._valleys]
 
 
-def _settings(chain: Chain) -> dict[str, Any]:
-    return {each.name: getattr(chain, each.name) for each in fields(Chain)}
+def _settings(chain: Chain, **changes: Any) -> dict[str, Any]:
+    return {each.name: getattr(chain, each.name) for each in fields(Chain)} | changes

@@ -100,6 +100,6 @@ class LadderRun(Run):
         if self.group.hamiltonian.lattice.is_complete:  # its sampler counts those of unused lanes too
             flips = flips * replicas / WORD_LANES
         for number, tally in enumerate(points):
-            own = Samples(*(each[number * sweeps : (number + 1) * sweeps] for each in samples))
+            own = Samples._make(each[number * sweeps : (number + 1) * sweeps] for each in samples)
             own_words = snapshots.words[number * len(after) : (number + 1) * len(after)]
             tally.add(own, flips[number].item(), snapshots._replace(words=own_words))
