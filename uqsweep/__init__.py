@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from uqsweep.analysis.scaling import fss, reweight
     from uqsweep.api import cancel, new, plan, run, status, submit
     from uqsweep.direct.bands import bounds, robustness
+    from uqsweep.direct.couplings import couplings
     from uqsweep.direct.thermodynamics import exact, simulate
     from uqsweep.errors import ConvergenceWarning, InputError, RunError
     from uqsweep.plots import plot
@@ -23,6 +24,7 @@ _HOMES = {
     **{name: f"direct.bands:{name}" for name in ("bounds", "robustness")},
     **{name: f"direct.thermodynamics:{name}" for name in ("exact", "simulate")},
     **{name: f"errors:{name}" for name in ("ConvergenceWarning", "InputError", "RunError")},
+    "couplings": "direct.couplings:couplings",
     "open": "store.reader:open_store",
     "open_graph": "store.graphs:open_graph",
     "query": "analysis.query:query",
@@ -39,6 +41,7 @@ __all__ = [
     "RunError",
     "bounds",
     "cancel",
+    "couplings",
     "exact",
     "export",
     "fss",

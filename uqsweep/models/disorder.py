@@ -45,7 +45,7 @@ class Realizations(NamedTuple):
 
 
 def draw(
-    lattice: Lattice, defects: Defects, spreads: Sequence[str], seed: int, numbers: range
+    lattice: Lattice, defects: Defects, spreads: Sequence[str], seed: int, numbers: Sequence[int]
 ) -> Realizations:
     """The samples with these numbers. The noise of a spread that is not named is 0."""
 

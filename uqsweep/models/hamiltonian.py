@@ -1,6 +1,6 @@
 """One Ising model at one point: what a sampler samples, and what each side of a bound is."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -138,7 +138,7 @@ class Hamiltonian(NamedTuple):
         ends = np.concatenate([bonds_of(lattice, name).ends for name in classes])
         return Network(ends, np.concatenate([K * self.weights(name) for name, K in classes.items()]), fields)
 
-    def realizations(self, seed: int, numbers: range) -> Realizations:
+    def realizations(self, seed: int, numbers: Sequence[int]) -> Realizations:
         """The disorder of these samples."""
         return draw(self.lattice, self.defects, list(self.spreads), seed, numbers)
 

@@ -67,6 +67,10 @@ class GraphReader:
         self._used[graph] = None
         return {key: model[key] for key in model if key not in given} | {"graph": graph.held.graph._asdict()}
 
+    def names_of(self, graph: Graph) -> NDArray[Any]:
+        """Of the sites of a graph that this reader holds."""
+        return next(each.names for each in self._used if each.held.graph == graph)
+
     def _find(self, given: dict[str, Any]) -> UserGraph:
         if isinstance(given["graph"], Mapping):  # in a workflow that a store has kept
             with at("graph"):
