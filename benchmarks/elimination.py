@@ -54,6 +54,17 @@ def cases():
         {},
     )
     yield "cubic, 1000³ free", lattice("cubic", 1000, "free"), {}
+    for name, settings, further in (
+        ("±J square, 3 × 3 torus", lattice("square", 3), {"flipped": 0.5}),
+        ("±J square, 4 × 4 torus", lattice("square", 4), {"flipped": 0.5}),
+        ("±J square, 6 × 6 torus", lattice("square", 6), {"flipped": 0.5}),
+        ("Gaussian ring of 22", lattice("chain", 22), {"J": 0.0, "J_spread": 1.0}),
+        ("diluted square, 4 × 4 torus", lattice("square", 4), {"vacancies": 0.2}),
+        ("diluted square, 6 × 6 torus", lattice("square", 6), {"vacancies": 0.2}),
+        ("random fields, ring of 1,000", lattice("chain", 1000), {"h_spread": 0.5}),
+    ):
+        yield f"{name}, 64 samples", settings | {"samples": 64}, further
+    yield "diluted square, 3 × 3, 10⁵ samples", lattice("square", 3) | {"samples": 10**5}, {"broken": 0.2}
 
 
 def points(count, further):
@@ -65,6 +76,7 @@ def points(count, further):
 
 def main():
     Exact(**lattice("triangular", 3)).compute(points(1, {}))  # compiles
+    Exact(**lattice("square", 2), samples=2).compute(points(1, {"flipped": 0.5}))
     print(f"{'':44}{'ordering':>10}{'a point':>10}{'estimate':>10}{'MB':>8}{'estimate':>10}")
     for name, settings, further in cases():
         study, one, start = Exact(**settings), points(1, further), time.thread_time()
