@@ -10,7 +10,7 @@ import xarray as xr
 from uqsweep.analysis.blocks import blocks
 from uqsweep.analysis.formats import aligned, label_text
 from uqsweep.analysis.results import Results
-from uqsweep.analysis.subsets import only, results_in
+from uqsweep.analysis.subsets import only, results_in, sample_counts
 from uqsweep.store.format import STATUS_NAMES, has_values
 from uqsweep.text import printable
 
@@ -34,6 +34,7 @@ def _study(data: xr.Dataset) -> dict[str, Any]:
     return {
         "kind": data.attrs["kind"],
         **_counts(only(data, ["converged"] if "converged" in data else [])),
+        **({"samples": counts} if (counts := sample_counts(data)) else {}),
         "axes": axes,
         "labels": {name: each.values.tolist() for name, each in fixed.items()},
         "variables": {name: data[name].attrs.get("long_name", "") for name in results_in(data)},
@@ -65,7 +66,10 @@ def outline(description: dict[str, Any]) -> Iterator[str]:
         yield printable(f"{name} ({study['kind']}): {', '.join(counts)}{unconverged}")
         entries = [(dim, _axis(axis)) for dim, axis in study["axes"].items()]
         entries += [(key, text) for key, each in study["labels"].items() if (text := _list(each)) != "none"]
-        names = [each for each in study["variables"] if not each.endswith("_err")]
+        if "samples" in study:
+            entries.append(("samples", " to ".join(f"{count:,}" for count in study["samples"])))
+        names = [each for each in study["variables"] if not each.endswith(("_err", "_by_sample"))]
+        names += ["<name>_by_sample"] * ("energy_by_sample" in study["variables"])
         marked = ", ".join(each + "±" * (f"{each}_err" in study["variables"]) for each in names)
         entries += [("" if i else "variables", line) for i, line in enumerate(textwrap.wrap(marked, 76))]
         yield from (printable(f"  {line}") for line in aligned(entries))

@@ -42,7 +42,7 @@ def query(
     where : str or list of str
         Conditions that each point must meet, such as "upper - lower < 0.1". They are never executed.
     vars : str or list of str, optional
-        Only these variables, with their errors and `converged`.
+        Only these variables, with their errors and `converged`. By default all but those of single samples.
     **picks
         A value, a list or a slice of any coordinate or variable: ``beta=0.44, h=slice(0, 0.2)``. A slice
         includes both ends, and a single value drops its dimension.
@@ -64,6 +64,8 @@ def query(
     if study is None and not selection.names and not vars:
         return describe(results)
     data = select(results.study(study), selection)
+    if not vars and not any("sample" in data[name].dims for name in selection.names):
+        data = data.drop_dims("sample", errors="ignore")
     single = {data[name].dims for name in selection.picks if selection.is_single(name)}
     dropped = [dim for dim, length in data.sizes.items() if (dim,) in single and length == 1]
     data = without_gaps(load(trimmed(data), vars))

@@ -17,7 +17,7 @@ from uqsweep.store.lazy import Region, blank, is_result, lazy_variable
 
 MAX_BYTES = 2**31
 MARKS = ("status", "selected")  # variables that say which points count, and hold no results
-SIZED_AXES = ("distance", "value")  # inner axes of which each size has its own part
+SIZED_AXES = ("distance", "value", "sample")  # inner axes of which each size has its own part
 
 Test = Callable[[Values], Any]  # whether each point passes
 
@@ -111,9 +111,19 @@ def results_in(data: xr.Dataset) -> list[str]:
     return [str(name) for name in data.data_vars if name not in MARKS]
 
 
-def is_of_the_order(name: str) -> bool:
-    """Whether a variable's meaning depends on the point's `order`."""
-    return name.startswith(("order_", "correlation_length"))
+def is_of_the_order(data: xr.Dataset, name: str) -> bool:
+    """Whether a variable's meaning depends on the point's `order`. Only a study with samples has overlaps."""
+    of_the_overlap = ("correlation", "distribution") if "samples_done" in data else ()
+    return name.startswith(("order_", "correlation_length", *of_the_overlap))
+
+
+def sample_counts(data: xr.Dataset) -> list[int]:
+    """The least and the greatest number of samples among the points that average some, if they differ."""
+    counts: set[int] = set()
+    for block in blocks(only(data, ["samples_done"])) if "samples_done" in data else ():
+        done = data["samples_done"].isel(block).values
+        counts.update(np.unique(done[done > 1]).astype(int).tolist())
+    return sorted({min(counts), max(counts)}) if counts else []
 
 
 def with_errors(data: xr.Dataset, asked: str | Sequence[str] | None) -> list[str]:
@@ -123,7 +133,8 @@ def with_errors(data: xr.Dataset, asked: str | Sequence[str] | None) -> list[str
         if name not in data.variables:
             raise InputError(f"{name_of(data)}: {unknown('variable', name, known)}")
     wanted = [each for name in names for each in (name, f"{name}_err")]
-    wanted = [*wanted, *["order"] * any(map(is_of_the_order, names)), "converged"] if names else known
+    needs_order = any(is_of_the_order(data, name) for name in names)
+    wanted = [*wanted, *["order"] * needs_order, "converged"] if names else known
     return [name for name in dict.fromkeys(wanted) if name in known]
 
 
@@ -151,7 +162,7 @@ def load(data: xr.Dataset, asked: str | Sequence[str] | None = None) -> xr.Datas
 
 
 def without_gaps(data: xr.Dataset) -> xr.Dataset:
-    """Loaded values, without the distances and the values of m that belong only to other sizes."""
+    """Loaded values, without the distances, values of m and samples that belong only to other sizes."""
     for dim in SIZED_AXES:
         names = [name for name in results_in(data) if dim in data[name].dims]
         if names and (kept := data.dropna(dim, how="all", subset=names)).sizes[dim]:

@@ -1,5 +1,6 @@
 """A study as a table, with a row for each point in the order of the axes, read a part at a time."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -92,4 +93,7 @@ class Table:
             if self.counts[status]:
                 yield f"{self.counts[status]:,} of {self.counts.total():,} row(s) have no values: {status}"
         if self.left_out:
-            yield f"Left out, with axes of their own: {', '.join(self.left_out)}. Name them with --vars"
+            names = dict.fromkeys(
+                re.sub(r".+_by_sample.*", "<name>_by_sample", name) for name in self.left_out
+            )
+            yield f"Left out, with axes of their own: {', '.join(names)}. Name them with --vars"

@@ -9,6 +9,7 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from numpy.typing import NDArray
 from xarray import DataArray, Dataset, broadcast
 
+from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import load, results_in, without_gaps
 from uqsweep.plots import labels, style
 from uqsweep.plots.slicing import along, evenly
@@ -72,7 +73,12 @@ def draw_curve(ax: Axes, curve: Dataset, values: DataArray, *, joined: bool = Tr
         # A point with no finished neighbour would not show in a line.
         present = np.pad(np.isfinite(y), 1)
         marked = present[1:-1] & ((~present[:-2] & ~present[2:]) | (len(y) < FEW_POINTS))
+        marked |= look.get("linestyle") == "none"
         ax.plot(x, y, marker=marker if marked.any() else "", markevery=marked, markersize=3, **look)
+        if f"{values.name}_err" in curve and study_of(curve).is_random:  # a mean over samples
+            error = curve[f"{values.name}_err"].values
+            ax.fill_between(x, y - error, y + error, color=look["color"], alpha=0.2, linewidth=0)
+            ax.vlines(x[marked], (y - error)[marked], (y + error)[marked], look["color"], linewidth=0.9)
         return
     if joined:
         ax.plot(x, y, color=look["color"], linewidth=0.7, linestyle=look.get("linestyle", "-"))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from xarray import Dataset
 
 from uqsweep.analysis.studied import further_axes
+from uqsweep.analysis.subsets import sample_counts
 from uqsweep.models import MODELS
 from uqsweep.models.lattice import GRAPH, PERIODIC
 from uqsweep.models.named import FAMILY_TITLES
@@ -115,6 +116,8 @@ def title(data: Dataset, unsaid: Collection[str], first: Sequence[str], drawn: S
     Below them stands the closure of any mean field among the curves or maps that are `drawn`.
     """
     first = [*first, "unfinished"] if any(each.attrs["unfinished"] for each in drawn) else [*first]
+    if "sample" not in data.dims and (counts := sample_counts(data)):
+        first.append(" to ".join(f"{count:,}" for count in counts) + " samples")
     if "-" in phases(data):
         first.append(phases(data))
     hidden = {"pair", *(along(data, name) for name in (*unsaid, *_changed(data)) if name in data)}

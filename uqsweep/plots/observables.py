@@ -12,12 +12,12 @@ from xarray import Dataset
 from uqsweep.analysis.results import name_of
 from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import SIZED_AXES
-from uqsweep.models.orders import UNIFORM
+from uqsweep.models.orders import OVERLAP, UNIFORM
 from uqsweep.plots import labels, matching, style
 from uqsweep.plots.charts import Chart
 from uqsweep.plots.curves import draw_curve, has, label_x, read_curve, spans_decades
 from uqsweep.plots.maps import draw_maps, read_planes
-from uqsweep.plots.orders import by_order, orders_in
+from uqsweep.plots.orders import by_order, orders_in, title_words
 from uqsweep.plots.slicing import along, each, horizontal, slices, thinned, value, vertical
 
 MOST_CURVES = 10
@@ -50,7 +50,7 @@ def charts(
 def _reduced(data: Dataset, names: Sequence[str]) -> Dataset:
     """Without the inner axes that none of these variables has."""
     needed = {dim for name in names for dim in data[name].dims}
-    return data.drop_dims(set(SIZED_AXES) - needed, errors="ignore")
+    return data.drop_dims(set(data.dims) - set(data.status.dims) - needed)
 
 
 def _along_the_grid(
@@ -62,10 +62,10 @@ def _along_the_grid(
     mapped = [] if overlays or not vertical(data, x) else names or _defaults(data, mapped=True)
     for place, plane in read_planes(data, x, mapped) if mapped else ():
         for name in mapped:
-            for which, about, (part,) in by_order([plane], name):
+            for which, order, (part,) in by_order(data, [plane], name):
                 if has(part, name):
-                    part = part.assign_attrs(title=labels.with_words(part.attrs["title"], about))
-                    draw = partial(draw_maps, part, {_quantity(data, name): part[name]})
+                    part = part.assign_attrs(title=labels.with_words(part.attrs["title"], title_words(order)))
+                    draw = partial(draw_maps, part, {_quantity(data, name, order): part[name]})
                     yield Chart("_".join([*words, name, "map", *place, *which]), draw)
     yield from _curves(data, x, names, overlays, words)
 
@@ -88,9 +88,9 @@ def _curves(
                 continue  # it only stands in for the first
             if not names and name == "correlation_length":
                 name, curves = f"{name}_over_size", [_with_length_over_size(curve) for curve in curves]
-            for which, about, own in by_order(curves, name):
+            for which, order, own in by_order(data, curves, name):
                 if any(has(curve, name) for curve in own if name_of(curve) == name_of(data)):
-                    draw = partial(_draw_curves, part, x, name, list(zip(own, looks, strict=True)), about)
+                    draw = partial(_draw_curves, part, x, name, list(zip(own, looks, strict=True)), order)
                     yield Chart("_".join([*words, name, *place, *which]), draw)
 
 
@@ -123,7 +123,10 @@ def _with_length_over_size(curve: Dataset) -> Dataset:
     )
 
 
-def _quantity(data: Dataset, name: str) -> str:
+def _quantity(data: Dataset, name: str, order: str) -> str:
+    name = name.replace("_by_sample", "")  # the other axis or the title names the sample
+    if order == OVERLAP and name in style.OF_THE_OVERLAP:
+        return style.OF_THE_OVERLAP[name]
     stored = name.removesuffix("_over_size") if name not in data else name
     return style.axis_label(
         name, data[stored].attrs.get("long_name", "") + (" over size" if stored != name else "")
@@ -189,13 +192,13 @@ def _label(curve: Dataset, host: Dataset, series: str | None, *, overlaid: bool)
     return ", ".join(words) or None
 
 
-def _draw_curves(
-    data: Dataset, x: str, name: str, traces: Sequence[Trace], about: Sequence[str], ax: Axes
-) -> None:
+def _draw_curves(data: Dataset, x: str, name: str, traces: Sequence[Trace], order: str, ax: Axes) -> None:
     shown = [(curve, look) for curve, look in traces if has(curve, name)]
     curves = [curve for curve, _ in shown]
     overlaid = name_of(curves[-1]) != name_of(data)
     for curve, look in shown:
+        if x == "sample":  # they have no order
+            look = look | {"linestyle": "none"}
         draw_curve(ax, curve, curve[name], joined=all("converged" in other for other in curves), **look)
     drawn = np.concatenate([curve.abscissa.values for curve in curves])
     label_x(ax, data.sel({x: slice(drawn.min(), drawn.max())}) if x in SIZED_AXES else data, x)
@@ -203,7 +206,10 @@ def _draw_curves(
     low, high = np.nanmin(values), np.nanmax(values)
     if spans_decades(values) or (ax.get_xscale() == "log" and 0 < 10 * low < high):  # perhaps a power law
         ax.set_yscale("log", nonpositive="mask")
-    ax.set_ylabel(_quantity(data, name))
+    ax.set_ylabel(_quantity(data, name, order))
+    if order == OVERLAP and x in style.OF_THE_OVERLAP:
+        ax.set_xlabel(style.OF_THE_OVERLAP[x])
     unsaid = [x, "size"] if overlaid else [x]
-    ax.set_title(labels.title(data, unsaid, [labels.models(data), *about], [curve for curve, _ in traces]))
+    about = [labels.models(data), *title_words(order)]
+    ax.set_title(labels.title(data, unsaid, about, [curve for curve, _ in traces]))
     style.legend(ax, below=overlaid)

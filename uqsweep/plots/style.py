@@ -61,6 +61,7 @@ AXIS_NAMES = {
     "anisotropy": "anisotropy",
     "distance": "distance",
     "value": "magnetization",
+    "sample": "sample",
 }
 SYMBOLS = {name: each.symbol for name, each in (OBSERVABLES | OF_THE_ORDER).items()} | {
     "beta": r"\beta",
@@ -69,6 +70,11 @@ SYMBOLS = {name: each.symbol for name, each in (OBSERVABLES | OF_THE_ORDER).item
     "J": "J",
     "J2": "J_2",
     "J3": "J_3",
+    "flipped": r"p_\mathrm{flipped}",
+    "broken": r"p_\mathrm{broken}",
+    "vacancies": r"p_\mathrm{empty}",
+    "J_spread": r"\sigma_J",
+    "h_spread": r"\sigma_h",
     "correlation_length": r"\xi",
     "correlation_length_over_size": r"\xi / L",
     "correlation": "G(r)",
@@ -87,6 +93,16 @@ SYMBOLS = {name: each.symbol for name, each in (OBSERVABLES | OF_THE_ORDER).item
     "baseline_variance": r"\Lambda''(0)",
     "tilt_lower": "c_-",
     "tilt_upper": "c_+",
+}
+# In place of the usual labels, at points whose order is the overlap.
+OF_THE_OVERLAP = {
+    "order_parameter": r"overlap $\langle\!\mid\! q \!\mid\!\rangle$",
+    "order_square": r"mean square overlap $\langle q^2 \rangle$",
+    "order_susceptibility": r"susceptibility of the overlap $\chi_q$",
+    "order_binder": "Binder cumulant of the overlap $U_q$",
+    "correlation": "correlation of the overlap $G_q(r)$",
+    "distribution": "density of the overlap $P(q)$",
+    "value": "overlap $q$",
 }
 
 

@@ -23,13 +23,13 @@ from uqsweep.studies.base import Axes, BlockStudy, Coordinate, Points, Study, Va
 from uqsweep.studies.order_setting import ORDER, OrderSetting
 from uqsweep.studies.samples import (
     DEFAULT_SAMPLES,
-    SAMPLES_DONE,
     SampleCount,
     by_sample,
     check_listing,
     names_disorder,
     refuse_samples,
     sample_axis,
+    with_disorder,
 )
 from uqsweep.studies.settings import blaming
 from uqsweep.studies.sides import OneModelStudy
@@ -139,7 +139,7 @@ class Exact(OneModelStudy, BlockStudy):
             for name, definition in errors.items()
         }
         variables |= {"order": ORDER} | (by_sample(observables) if BY_SAMPLE in self.measure else {})
-        return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
+        return with_disorder(variables, self.order) if self.samples else variables
 
     def inner_axes(self) -> Mapping[str, Coordinate]:
         return sample_axis(self.samples) if self.samples and BY_SAMPLE in self.measure else {}

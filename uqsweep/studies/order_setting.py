@@ -9,7 +9,9 @@ from uqsweep.models.orders import ORDERS
 from uqsweep.studies.base import Variable
 from uqsweep.studies.settings import AnyCase
 
-ORDER = Variable("order", "the pattern whose strength is O", "int8", meanings=ORDERS)
+ORDER = Variable(
+    "order", "the pattern whose strength is O, or the overlap, for O = |q|", "int8", meanings=ORDERS
+)
 
 
 def _known(name: str) -> str:

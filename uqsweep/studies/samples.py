@@ -8,6 +8,7 @@ from pydantic import Field
 
 from uqsweep.errors import InputError
 from uqsweep.models.disorder import MAX_SAMPLES
+from uqsweep.models.observables import MEASURED, OBSERVABLES, OF_THE_ORDER
 from uqsweep.models.orders import OVERLAP
 from uqsweep.models.parameters import DISORDER
 from uqsweep.studies.base import Coordinate, Variable
@@ -16,6 +17,16 @@ from uqsweep.studies.settings import Count
 DEFAULT_SAMPLES = 256  # which give an error to about 5%, and a mean to 6% of the scatter between samples
 MOST_LISTED = 10**6  # samples, each with its own values
 SAMPLES_DONE = Variable("samples", "of disorder that were averaged; 1 where there is none", "int64")
+_RATIOS = ("binder", "order_binder", "correlation_length")
+_OF_THE_OVERLAP = {
+    "order_parameter": "⟨|q|⟩, with q = Σσσ′/N of two copies",
+    "order_square": "⟨q²⟩",
+    "order_susceptibility": "βN Var |q|",
+    "order_binder": "1 − ⟨q⁴⟩/3⟨q²⟩²",
+    "correlation_length": "√(S(0)/S(k) − 1) / (2 sin(π/L)) of σσ′, in cells",
+    "correlation": "⟨σx σx+r⟩², along the first lattice vector",
+    "distribution": "P(q), the probability of a bin of q over its width",
+}
 
 SampleCount = Annotated[Count, Field(ge=2, le=MAX_SAMPLES)]
 
@@ -56,6 +67,23 @@ def by_sample(variables: Mapping[str, Variable]) -> dict[str, Variable]:
         )
         for name, each in variables.items()
     }
+
+
+def with_disorder(variables: Mapping[str, Variable], order: str | None) -> dict[str, Variable]:
+    """Those of a study that has samples, and this setting of `order`: their definitions say so."""
+    found = dict(variables)
+    for name in variables.keys() & {*OBSERVABLES, *OF_THE_ORDER, *MEASURED, "pressure", "entropy"}:
+        long_name, definition = variables[name][:2]
+        if name in _OF_THE_OVERLAP and order == OVERLAP:
+            definition = _OF_THE_OVERLAP[name]
+            long_name = long_name.replace("order parameter", "overlap").replace("magnetization", "overlap")
+        elif name in _OF_THE_OVERLAP and order is None:
+            definition += f" (where `order` is overlap: {_OF_THE_OVERLAP[name]})"
+        averaged = "from the moments' means" if name in _RATIOS else "the mean"
+        found[name] = variables[name]._replace(
+            long_name=long_name, definition=f"{definition}; {averaged} over the samples"
+        )
+    return found | {"samples_done": SAMPLES_DONE}
 
 
 def sample_axis(samples: int) -> dict[str, Coordinate]:

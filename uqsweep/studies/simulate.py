@@ -46,7 +46,6 @@ from uqsweep.studies.model_table import ModelTable
 from uqsweep.studies.order_setting import OrderSetting
 from uqsweep.studies.samples import (
     DEFAULT_SAMPLES,
-    SAMPLES_DONE,
     SampleCount,
     by_sample,
     check_listing,
@@ -54,6 +53,7 @@ from uqsweep.studies.samples import (
     names_overlap,
     refuse_samples,
     sample_axis,
+    with_disorder,
 )
 from uqsweep.studies.settings import AnyCase, Count, Number, Whole
 from uqsweep.studies.simulate_variables import INNER_AXES, flags_at_precision, is_better_run, variables_of
@@ -219,7 +219,7 @@ class Simulate(LineStudy):
             thermal = {name + end for name in self.observables for end in ("", "_err")}
             variables |= by_sample({name: each for name, each in variables.items() if name in thermal})
         variables |= LADDER_VARIABLES if self.is_tempered else {}
-        return variables | ({"samples_done": SAMPLES_DONE} if self.samples else {})
+        return with_disorder(variables, self.order) if self.samples else variables
 
     def inner_axes(self) -> Mapping[str, Coordinate]:
         axes = {
@@ -227,6 +227,9 @@ class Simulate(LineStudy):
             for name, each in self.measured.items()
             for axis in each.inner
         }
+        if "value" in axes and self.samples and self.order in (None, OVERLAP):
+            named = "overlap" if self.order else "magnetization, or overlap where that is the order"
+            axes["value"] = axes["value"]._replace(long_name=named)
         axes |= RUNG_AXIS if self.is_tempered else {}
         return axes | (sample_axis(self.samples) if self.samples and BY_SAMPLE in self.measure else {})
 
