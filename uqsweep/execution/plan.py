@@ -101,7 +101,7 @@ def _section_cost(section: Section) -> Cost:
         point_seconds=wall.max(),
         driver_seconds=driver,
         memory_bytes=study.memory(section.study_axes),
-        wider=study.wider if wall.max() > COSTLY else Study.wider,
+        wider=study.wider() if wall.max() > COSTLY else Study.wider(study),
     )
 
 

@@ -54,8 +54,6 @@ class Study(Settings):
     run_settings: ClassVar[tuple[str, ...]] = ()
     # Changes (old, new) that refine stored results instead of invalidating them.
     refinements: ClassVar[Mapping[str, Callable[[Any, Any], bool]]] = {}
-    # What a study of costly points needs in order to use more workers.
-    wider: ClassVar[str] = "more points"
     # Raised by a release that mends wrong values. `outdated` says which.
     revision: ClassVar[int] = 0
 
@@ -131,6 +129,10 @@ class Study(Settings):
     def workers_per_point(self) -> float:
         """Among how many workers one costly point can be shared. Points that share a job divide them."""
         return 1
+
+    def wider(self) -> str:
+        """What a study of costly points needs in order to use more workers."""
+        return "more points"
 
     def setup_seconds(self) -> float:
         """The estimated CPU time that each worker spends once, before its first point."""

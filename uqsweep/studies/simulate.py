@@ -102,7 +102,6 @@ class Simulate(LineStudy):
         "replicas": lambda old, new: None in (old, new) or new >= old,
         "samples": lambda old, new: None in (old, new) or new >= old,
     }
-    wider: ClassVar[str] = "more replicas; each then needs fewer sweeps for the same errors"
     revision: ClassVar[int] = 1
 
     @classmethod
@@ -349,6 +348,13 @@ class Simulate(LineStudy):
         if self.samples:
             return -(-self.samples // WORD_LANES) / self.points_per_job
         return len(self.chain(Parameters(0.0, 0.0, 0.0)).groups()) / self.points_per_job
+
+    def wider(self) -> str:
+        return (
+            "more samples"
+            if self.samples
+            else "more replicas; each then needs fewer sweeps for the same errors"
+        )
 
     def memory(self, axes: Axes) -> float:
         quickest = (self.job(Parameters.of(each | {"beta": 0.0})) for each in _corners(axes, but=["beta"]))

@@ -1,5 +1,6 @@
 """All that the simulation of a line of temperatures depends on, beside which samples it takes."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import blake2b
@@ -7,18 +8,20 @@ from hashlib import blake2b
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.orders import OVERLAP, UNIFORM
-from uqsweep.sampling.costs import expected_tau, measure_interval
+from uqsweep.sampling.costs import MEASURING_SHARE, expected_tau
 from uqsweep.sampling.ensemble.equilibration import window_ends
 from uqsweep.sampling.kernels.graph_wolff import GraphWolff
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.tempering import Tempering
 from uqsweep.sampling.kernels.tuning import WARM_UP
 from uqsweep.sampling.ladders import line_name
+from uqsweep.sampling.measures import MEASURES
 
 VERSION = 1  # of the starts, the rules and the records
 # Spin updates of one group at one temperature: the least, which takes milliseconds, and the default limit,
 # which takes 20 s. An update by clusters counts as CLUSTER_WORK.
 LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
+UPDATE_NANOSECONDS = 0.15  # timed, with the measurements of every sweep. It tracks no CPU
 LEAST_SWEEPS, LEAST_LIMIT = 256, 2**13
 
 
@@ -87,9 +90,9 @@ class Setup:
     @cached_property
     def intervals(self) -> dict[str, int]:
         """The sweeps from one snapshot to the next, by the measurements that read them."""
-        algorithm = "wolff" if self.algorithm == "wolff" else "metropolis"
+        allowed = MEASURING_SHARE * UPDATE_NANOSECONDS * self.work_per_sweep / self.copies
         return {
-            name: measure_interval(name, self.energy, algorithm, WORD_LANES, self.pattern)
+            name: math.ceil(MEASURES[name](self.energy, self.pattern).nanoseconds(WORD_LANES) / allowed)
             for name in ("correlation_length", "correlation")
             if name in self.measure
         }

@@ -22,7 +22,7 @@ from uqsweep.sampling.landscape.quenches import RANDOM_TRIALS, TRIALS, Neighbour
 
 # Hierarchies of blocks. Any one may merge across a bottleneck too early. Small models can afford more.
 FEWEST_HIERARCHIES, MOST_HIERARCHIES, BONDS_IN_ALL = 3, 16, 2**12
-MOST_BONDS_IN_ALL = 2**23  # some seconds, but a graph always gets one hierarchy
+MOST_BONDS_IN_ALL = 2**19  # about a second. A larger graph gets no trials, so its ground state is not known
 ROUNDS = 3  # of trials, while they improve the lowest state
 CONFIRMATIONS = 3  # quenches from infinite temperature
 MOST_STATES = 16
@@ -76,11 +76,15 @@ class Search:
         self.rng = np.random.Generator(np.random.SFC64(0))
         bonds = len(self.around.sites) // 2 + hamiltonian.n_spins
         wanted = min(max(BONDS_IN_ALL // bonds, FEWEST_HIERARCHIES), MOST_HIERARCHIES)
-        self.hierarchies = min(wanted, max(MOST_BONDS_IN_ALL // bonds, 1))
+        self.hierarchies = min(wanted, MOST_BONDS_IN_ALL // bonds)
 
     def run(self) -> Findings:
         simple, lattice = self._simple_states(), self.hamiltonian.lattice
         states, energies, twins = self._lowest(np.concatenate([simple, *self._periodic_states(simple)]))
+        if not self.hierarchies:
+            no_domains = np.zeros((0, domains.SUMS + self.patterns.amplitudes.shape[1]))
+            is_frustrated = bool(energies[0] > self.satisfied + self.tolerance)
+            return Findings(states, energies - energies[0], twins, False, is_frustrated, no_domains, 0.0)
         trusted = energies[0] if miniatures.is_wide(lattice) else self._energies(simple).min()
         numbers = self.rng.integers(2**24, size=self.hamiltonian.n_spins)
         patterns = self.patterns.amplitudes
