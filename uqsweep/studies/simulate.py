@@ -366,7 +366,7 @@ class Simulate(LineStudy):
         measured = 16 * sum(np.size(axis.values) for axis in self.inner_axes().values())
         clean = (point for point in _one_by_one(points) if not isinstance(self.job(point), AveragedPoint))
         widths = np.mean([self.chain(point).histogram_width for point in clean] or [0])
-        usual = 12000 if self.sweeps and self.sweeps * self.replicas < 2**18 else 25000
+        usual = 12000 if self.sweeps and self.sweeps * (self.replicas or REPLICAS) < 2**18 else 25000
         return measured + usual * max(float(widths), 1)
 
     def parts_bytes(self, points: Points) -> ArrayLike:
