@@ -122,7 +122,8 @@ def test_line_scans_cost_their_points_and_not_their_box(store, capsys):
         study = {"kind": "exact", "model": "ising_1d", "beta": 0.5, "h": 0.5, "J": 1, dim: line}
         uqsweep.run({"studies": {"s": study}}, store, quiet=True)
     files = [path for path in store.rglob("*") if path.is_file()]
-    assert len(files) < 1000 and sum(path.stat().st_size for path in files) < 10**6
+    arrays = len(xr.open_zarr(store, group="s").data_vars)  # whose box would take 8 GB each
+    assert len(files) < 100 * arrays and sum(path.stat().st_size for path in files) < 10**5 * arrays
     counts = uqsweep.status(store)["studies"]["s"]
     assert (counts["done"], counts["not_requested"]) == (3001, 1001**3 - 3001)
     found = xr.open_zarr(store, group="s")
