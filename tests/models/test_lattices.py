@@ -10,6 +10,7 @@ from enumeration import every_configuration
 
 from uqsweep.models.bonds import bonds_of
 from uqsweep.models.cells import BUILT_IN, UnitCell
+from uqsweep.models.graphs import Graph, GraphArrays
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import pattern_of
@@ -66,6 +67,23 @@ def test_counts_and_frustration_need_no_large_array(name):
             hamiltonian = Hamiltonian.at(lattice, Parameters(1.0, h, J, (("J2", J2),)))
             assert lattice.count_bonds("J2") == len(bonds_of(lattice, "J2").ends)
             assert hamiltonian.is_frustrated == (hamiltonian.network().ground_state() is None)
+
+
+def test_frustration_by_site_fields_is_found_once_for_all_beta(monkeypatch):
+    random, ends = np.random.default_rng(0), np.array([[0, 1], [1, 2], [3, 4]], np.int32)
+    network, built, found = Hamiltonian.network, [], set()
+    monkeypatch.setattr(Hamiltonian, "network", lambda self: built.append(self) or network(self))
+    for _ in range(30):
+        arrays = GraphArrays(ends, random.choice([-1, 0.5], 3), random.choice([-0.3, 0, 0.1, 0.7], 5))
+        lattice = Lattice.of_graph(Graph.of(arrays))
+        for h, J in itertools.product([-1, -0.7, -0.2, -0.1, 0.1, 0.3, 1], [-1, 0, 1]):
+            built.clear()
+            for beta in (0.1, 0.37, 3.0):
+                each = Hamiltonian.at(lattice, Parameters(beta, h, J))
+                found.add(truth := network(each).ground_state() is None)
+                assert each.is_frustrated == each.flipped().is_frustrated == truth
+            assert len(built) <= 1
+    assert found == {True, False}
 
 
 def test_a_ladder_alternates_along_its_rungs_too():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.models.cells import Link
-from uqsweep.models.lattice import ANTIPERIODIC, FREE, Lattice
+from uqsweep.models.lattice import ACROSS, Lattice
 
 
 class Bonds(NamedTuple):
@@ -35,8 +35,7 @@ def repeated(lattice: Lattice, links: tuple[Link, ...]) -> Bonds:
         for axis, (step, boundary) in enumerate(zip(offset, lattice.boundaries, strict=True)):
             others = np.roll(others, -step, axis)
             wraps = (np.arange(lattice.shape[axis]) + step) // lattice.shape[axis]
-            across = {FREE: 0, ANTIPERIODIC: -1}.get(boundary, 1)  # the factor of each crossing
-            np.moveaxis(signs, axis, -1)[...] *= (across ** np.abs(wraps)).astype(np.int8)
+            np.moveaxis(signs, axis, -1)[...] *= (ACROSS[boundary] ** np.abs(wraps)).astype(np.int8)
         kept = signs != 0
         ends = np.column_stack([cells[kept] + start * cells.size, others[kept] + end * cells.size])
         parts.append(Bonds(ends, signs[kept].astype(float), np.full(len(ends), offset[-1] != 0)))

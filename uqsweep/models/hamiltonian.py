@@ -1,5 +1,7 @@
 """One Ising model at one point: what a sampler samples, and what each side of a bound is."""
 
+import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from uqsweep.models.base import BOND, HALF_SQUARE, Floats
 from uqsweep.models.bonds import bonds_of
 from uqsweep.models.disorder import Defects, Realizations, draw
+from uqsweep.models.graphs import Graph
 from uqsweep.models.lattice import ANISOTROPY, Lattice
 from uqsweep.models.parameters import H_SPREAD, J_SPREAD, SPREADS
 from uqsweep.models.signs import satisfying_signs
@@ -167,10 +170,20 @@ class Hamiltonian(NamedTuple):
         if self.is_plain:  # K < 0 competes with odd loops, or with the field
             return self.K < 0 and not (self.lattice.is_bipartite and self.B == 0)
         if self.has_site_fields and self.B:
-            return self.network().ground_state() is None
+            return _is_frustrated(self._with_same_signs())
         further = tuple((name, float(np.sign(each))) for name, each in self.further)
         K, B, anisotropy = np.sign([self.K, self.B, self.anisotropy]).tolist()
         return _is_frustrated(Hamiltonian(_miniature(self.lattice), K, B, further, anisotropy))
+
+    def _with_same_signs(self) -> "Hamiltonian":
+        """One for all β, and all h that give each site's h + h_x the same sign. It is of a graph."""
+        assert self.lattice.graph
+        if (beta := dict(self.further)[SITE_FIELDS]) < 0:
+            return self.flipped()._with_same_signs()
+        levels = _field_levels(self.lattice.graph)
+        least = float(levels[bisect_left(levels, 0, key=lambda field: self.B + beta * field)])  # not negative
+        B = -least if self.B + beta * least == 0 else -math.nextafter(least, -math.inf)
+        return Hamiltonian(self.lattice, float(np.sign(self.K)), B, ((SITE_FIELDS, 1.0),))
 
     @property
     def has_site_fields(self) -> bool:
@@ -191,6 +204,12 @@ class Hamiltonian(NamedTuple):
 @lru_cache(maxsize=256)
 def _is_frustrated(signs: Hamiltonian) -> bool:
     return signs.network().ground_state() is None
+
+
+@lru_cache(maxsize=2)
+def _field_levels(graph: Graph) -> Floats:
+    """The values of its site fields in ascending order, and then infinity."""
+    return np.append(np.unique(graph.arrays.fields), np.inf)
 
 
 @lru_cache(maxsize=256)
