@@ -121,6 +121,8 @@ def test_a_faulty_cell_is_refused(change, message):
         ({"model": "curie_weiss", "J2": 0.1}, "s.J2: this model lacks it"),
         ({"model": "ising_1d", "J_rung": 0.1}, "unknown key 'J_rung'"),
         ({"model": "ising_1d", "boundary": "free"}, "belongs in the model's table"),
+        ({"model": TRIANGULAR | {"order": "neel"}}, "model.order: give it as a key of the study"),
+        ({"model": TRIANGULAR | {"size": 4}}, "model.size: give it as a key of the study"),
         ({"J_rung": 1e300}, "past the limit"),
         ({"kind": "simulate", "size": 4, "model": TRIANGULAR | {"J2": 1}}, "as a key of the study"),
         ({"kind": "simulate", "size": 4}, "independent spins"),

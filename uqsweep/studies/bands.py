@@ -85,10 +85,10 @@ class Band(SidedStudy):
     def check(self, axes: Axes) -> None:
         super().check(axes)
         for side in self.sides().values():
-            own = side.parameters(axes)
-            for name, default in side.further_parameters.items():
-                if np.any(own.get(name, default) != default):
-                    raise InputError(f"{_ONLY_PLAIN}, so it must be {default:g} here; {_REMEDY}", name)
+            defaults = side.further_parameters
+            for name, values in side.parameters(axes).items():
+                if name in defaults and np.any(values != defaults[name]):
+                    raise InputError(f"{_ONLY_PLAIN}, so it must be {defaults[name]:g} here; {_REMEDY}", name)
         lattice = self.lattice()
         if lattice.is_finite and lattice.n_spins >= 2**63:
             raise InputError("the number of spins is past the limit of 2⁶³", "size")

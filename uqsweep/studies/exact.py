@@ -112,15 +112,6 @@ class Exact(OneModelStudy, BlockStudy):
             solution = Solution(model, lattice, case, length_asked=LENGTH in self.measure)
             yield solution, part(at, case, indices), indices
 
-    def _probes(self, axes: Axes) -> Points:
-        """Points of every case on the grid: the ends and middle of each axis, and a parameter's default."""
-        own, defaults = self.model.parameters(axes), self.model.further_parameters
-        picks = (
-            np.unique([*each[[0, (len(each) - 1) // 2, -1]], *each[each == defaults.get(name)][:1]])
-            for name, each in own.items()
-        )
-        return dict(zip(own, map(np.ravel, np.meshgrid(*picks)), strict=True))
-
     def _observables(self) -> dict[str, Variable]:
         observables = observables_of(self.lattice()) if self.model.built_in else OBSERVABLES
         observables = observables | FURTHER_OBSERVABLES
@@ -162,7 +153,7 @@ class Exact(OneModelStudy, BlockStudy):
                 raise InputError('a mean field is uniform, and has no disorder: use model = "ising"', name)
         key = "model" if self.size is None else "size"
         try:
-            found = list(self._solutions(self._probes(axes)))
+            found = list(self._solutions(self.model.probes(axes)))
         except InputError as error:
             remedy = 'use kind = "simulate"' + " with a size" * (not self.lattice().is_finite)
             raise InputError(f"{error.reason}; {remedy}", key) from error
@@ -235,7 +226,7 @@ class Exact(OneModelStudy, BlockStudy):
 
     def memory(self, axes: Axes) -> float:
         listed = 24.0 * len(self._observables()) * (self.samples or 0) * (BY_SAMPLE in self.measure)
-        return listed + max(solution.memory() for solution, _, _ in self._solutions(self._probes(axes)))
+        return listed + max(solution.memory() for solution, _, _ in self._solutions(self.model.probes(axes)))
 
     def compute(self, points: Points) -> dict[str, NDArray[Any]]:
         own = self.model.parameters(points)

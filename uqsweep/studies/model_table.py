@@ -1,7 +1,7 @@
 """A model as a workflow names it: what its sites and bonds are."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, NoReturn, Self
 
 from pydantic import (
     AfterValidator,
@@ -14,18 +14,19 @@ from pydantic import (
 from uqsweep import models
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Model
-from uqsweep.models.cells import BUILT_IN
+from uqsweep.models.cells import BUILT_IN, UnitCell
 from uqsweep.models.lattice import BOUNDARIES, GRAPH, PERIODIC, Lattice
 from uqsweep.models.named import FAMILIES, ISING, name_on
+from uqsweep.models.parameters import FURTHER_PARAMETERS
 from uqsweep.studies.base import Coordinate
 from uqsweep.studies.graph_setting import GraphSetting
 from uqsweep.studies.settings import Count, Settings, blaming
 from uqsweep.studies.unit_cells import CellTable
 
 LATTICE_KEYS = ("lattice", "boundary", "aspect")
-_NESTED_CELL = TypeAdapter(
-    dict[str, CellTable], config={"defer_build": True}
-)  # so that a fault has its whole key
+_STUDY_KEYS = ("size", "beta", "temperature", "h", "J", "order", "measure")
+# Nested, so that a fault has its whole key.
+_NESTED_CELL = TypeAdapter(dict[str, CellTable], config={"defer_build": True})
 
 
 class ModelTable(Settings):
@@ -53,10 +54,8 @@ class ModelTable(Settings):
     @classmethod
     def _with_other_keys(cls, table: dict[str, Any]) -> dict[str, Any]:
         for key in table:
-            if key in ("beta", "h", "J", *parameters_of(table)):
-                raise InputError("give it as a key of the study, beside `model`", key)
             if key not in cls.model_fields:
-                raise InputError(unknown("key", key, [*cls.model_fields, "fields"]))
+                refuse_key(key, table, list(cls.model_fields))
         return table
 
     @model_validator(mode="after")
@@ -86,9 +85,10 @@ class ModelTable(Settings):
         """Without a size it is infinite, unless it is a graph."""
         if self.graph:
             return Lattice.of_graph(self.graph)
-        if (lattice := _lattice_of(self.model, self.lattice)) is None:
+        name, cell = _name_and_cell(self.model, self.lattice)
+        if name is None:
             return models.model(self.model).lattice(size)
-        return lattice._replace(size=size, boundary=self.boundary or (), aspect=self.aspect or ())
+        return Lattice(name, size, self.boundary or (), self.aspect or (), cell)
 
     def model_at(self, size: int | None) -> Model:
         """This imports a user's own model."""
@@ -139,19 +139,28 @@ def _family(model: str) -> str | None:
     return models.PLACED[model][0] if model in models.PLACED else model if model in FAMILIES else None
 
 
-def _lattice_of(model: str, lattice: str | CellTable | None) -> Lattice | None:
-    if isinstance(lattice, CellTable):
-        return Lattice(lattice.name, own_cell=lattice.cell)
-    name = models.PLACED[model][1] if model in models.PLACED else lattice
-    return Lattice(name) if name else None
+def _name_and_cell(model: str, lattice: str | CellTable | None) -> tuple[str | None, UnitCell | None]:
+    """The name of a model's lattice, if it has one, and the user's own cell."""
+    if model in models.PLACED:
+        return models.PLACED[model][1], None
+    return (lattice, None) if isinstance(lattice, str | None) else (lattice.name, lattice.cell)
 
 
 def parameters_of(table: Mapping[str, Any]) -> Mapping[str, float]:
     """The further parameters of a table in standard form."""
-    lattice = (
-        _lattice_of(table["model"], table.get("lattice")) if isinstance(table.get("model"), str) else None
-    )
-    return lattice.further_parameters if lattice else {}
+    if not isinstance(table.get("model"), str):
+        return {}
+    name, cell = _name_and_cell(table["model"], table.get("lattice"))
+    return Lattice(name, own_cell=cell).further_parameters if name else {}
+
+
+def refuse_key(key: str, table: Mapping[str, Any], known: Sequence[str]) -> NoReturn:
+    """Say why a model's table can't have it."""
+    if key in (*_STUDY_KEYS, *parameters_of(table)):
+        raise InputError("give it as a key of the study, beside `model`", key)
+    if key in FURTHER_PARAMETERS and "model" in table:
+        raise InputError(f"{'a graph' if 'graph' in table else table['model']} has no {key}", key)
+    raise InputError(unknown("key", key, [*known, "fields"]))
 
 
 def _standard(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The models of a bound as a workflow names them: one side, a pair, or the neighbourhood of a model."""
 
+import itertools
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
@@ -7,16 +8,16 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from uqsweep.errors import InputError, unknown
+from uqsweep.errors import InputError
 from uqsweep.models.base import Couplings, Model
 from uqsweep.models.disorder import Defects
-from uqsweep.models.hamiltonian import MAIN_PARAMETERS, Parameters
+from uqsweep.models.hamiltonian import MAIN_PARAMETERS
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.named import MeanField
-from uqsweep.models.parameters import ANISOTROPY, FURTHER_PARAMETERS, further_parameter
+from uqsweep.models.parameters import ANISOTROPY, further_parameter
 from uqsweep.models.user import UserModel, load
 from uqsweep.studies.base import Axes, Coordinate, Floats, Points, Study
-from uqsweep.studies.model_table import ModelTable, parameters_of
+from uqsweep.studies.model_table import ModelTable, parameters_of, refuse_key
 from uqsweep.studies.settings import Number, Settings, blaming
 
 PARAMETERS = MAIN_PARAMETERS
@@ -94,10 +95,8 @@ class Side(ModelTable):
     def _with_other_keys(cls, table: dict[str, Any]) -> dict[str, Any]:
         known = [*cls.model_fields, *parameters_of(table)]
         for key in table:
-            if key in FURTHER_PARAMETERS and key not in known and "model" in table:
-                raise InputError(f"{'a graph' if 'graph' in table else table['model']} has no {key}", key)
             if key not in known:
-                raise InputError(unknown("key", key, [*known, "fields"]))
+                refuse_key(key, table, known)
         return table
 
     @property
@@ -134,12 +133,15 @@ class Side(ModelTable):
             check_range(name, own[name])
         check_couplings(own, MAX_COUPLING)
 
-    def probes(self, axes: Axes) -> Parameters:
-        """This side's parameters at the corners of the grid, and at some points between them."""
-        names = [name for name in (*PARAMETERS, *self.further_parameters) if name in axes]
-        picks = (np.unique(axes[name][[0, (len(axes[name]) - 1) // 2, -1]]) for name in names)
-        grid = dict(zip(names, map(np.ravel, np.meshgrid(*picks)), strict=True))
-        return Parameters.of(self.parameters(grid))
+    def probes(self, axes: Axes) -> Points:
+        """Its own parameters in every case on the grid: each axis's ends and middle, and a default on it."""
+        defaults, picks = self.further_parameters, {}
+        for name, values in self.parameters(axes).items():
+            picks[name] = {values[0], values[(len(values) - 1) // 2], values[-1]}
+            if name in defaults and defaults[name] in values:
+                picks[name].add(defaults[name])
+        points = np.array(list(itertools.product(*map(sorted, picks.values()))), float)
+        return dict(zip(picks, points.T.copy(), strict=True))
 
     def require_finite(self, pressure: Floats, parameters: Points) -> None:
         if (failed := np.flatnonzero(np.isnan(pressure))).size:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from uqsweep import solutions
 from uqsweep.errors import InputError
+from uqsweep.models.hamiltonian import Parameters
 from uqsweep.solutions.base import Family
 from uqsweep.studies.base import Axes, BlockStudy
 from uqsweep.studies.settings import blaming
@@ -28,7 +29,7 @@ class SolvedStudy(SidedStudy, BlockStudy):
             except InputError as error:
                 raise InputError(f"{error.reason}; {remedy}", key) from error
             with blaming(key):
-                family.verify(side.probes(axes))
+                family.verify(Parameters.of(side.probes(axes)))
 
     def setup_seconds(self) -> float:
         return max(each.setup_seconds() for each in self.families())
