@@ -69,6 +69,12 @@ def test_the_default_figures_show_the_order_and_what_was_measured(results):
     assert first["P(m)"] == [data["value"].values.tolist(), data.distribution.values.tolist()]
 
 
+@pytest.mark.parametrize(("fields", "shown"), [([0, 0], "abs_magnetization"), ([-1, 0], "magnetization")])
+def test_site_fields_give_the_drawn_magnetization_its_sign(fields, shown):
+    data = uqsweep.exact("ising", graph=[[0, 1], [1, 0]], fields=fields, beta=[0.5, 1])
+    assert drawn(draw(data)[0])[1] == data[shown].values.tolist()
+
+
 def test_a_size_has_only_its_own_inner_values(results, tmp_path):
     whole = uqsweep.open(results)["measured"].distribution
     rows = pd.read_csv(uqsweep.export(results, tmp_path / "d.csv", "measured", vars="distribution"))

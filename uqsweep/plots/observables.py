@@ -12,6 +12,7 @@ from xarray import Dataset
 from uqsweep.analysis.results import name_of
 from uqsweep.analysis.studied import study_of
 from uqsweep.analysis.subsets import SIZED_AXES
+from uqsweep.models.lattice import GRAPH
 from uqsweep.models.orders import OVERLAP, UNIFORM
 from uqsweep.plots import labels, matching, style
 from uqsweep.plots.charts import Chart
@@ -96,7 +97,7 @@ def _curves(
 
 def _defaults(data: Dataset, *, mapped: bool) -> list[str]:
     """Uniform order is shown as |m|, or as m where a field or an infinite volume fixes its sign."""
-    has_field = labels.parameter(data, "h").any()
+    has_field = labels.parameter(data, "h").any() or _has_site_fields(data)
     if set(orders_in(data)) - {UNIFORM}:
         of_order, binder = ["order_parameter", "order_susceptibility"], "order_binder"
         beside = ["magnetization"] if has_field else []
@@ -108,6 +109,11 @@ def _defaults(data: Dataset, *, mapped: bool) -> list[str]:
     asked = "correlation_length" in data and "correlation_length" in getattr(study_of(data), "measure", ())
     more = [] if mapped else ["energy", binder, *["correlation_length"] * asked, *stand_in]
     return [name for name in (*of_order, "specific_heat", *beside, *more) if name in data]
+
+
+def _has_site_fields(data: Dataset) -> bool:
+    is_graph = value(data, "lattice", "") == GRAPH and "definitions" in data.attrs
+    return is_graph and study_of(data).model.graph.has_fields  # type: ignore[attr-defined]
 
 
 def _with_length_over_size(curve: Dataset) -> Dataset:
