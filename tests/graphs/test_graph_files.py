@@ -45,6 +45,7 @@ def assert_is(graph, ends=ENDS, weights=WEIGHTS, fields=(0, 0, 0, 0)):
     "text",
     [
         "0,1,0.5\n0,3,-1.25\n1,2,2\n2,3,0.1",
+        pd.DataFrame(EDGES).to_csv(),
         "4 3 .1\n  3   2\t2e0 \n\n1 4 -1.25\n2 1 +0.5\n",
         "\ufeffi,j,J\r\n0, 1, 0.5,\r\n,,\r\n0, 3, −1.25,\r\n1, 2, 2,\r\n2, 3, 0.1,\r\n",
         '# a ring, "four"\n% more\n"0"\t"1"\t"0.5" # first\n0\t3\t-1.25\n1\t2\t2\n2\t3\t0.1\n',
@@ -101,6 +102,16 @@ def test_a_header_is_told_from_named_nodes(text):
     assert_is(read(text), [[0, 1], [1, 2]], [1, 1], [0, 0, 0])
 
 
+def test_a_first_row_that_pandas_may_have_written_is_read_where_the_rest_tells():
+    path = [[0, 1], [1, 2]], [1, 1]
+    for graph in ["0,1\n1,2\n", pd.DataFrame([[1, 2], [2, 3]]).to_csv()]:
+        assert_is(read(graph), *path, [0, 0, 0])
+    assert_is(read("0 1 2\n1 2 -1\n"), path[0], [2, -1], [0, 0, 0])
+    fields = pd.Series([1, -1], [0, 2])
+    for text in ["0,1\n1,0\n2,-1\n", fields.to_csv(), pd.DataFrame(fields.items()).to_csv()]:
+        assert_is(read("0,1\n1,2\n", text), *path, [1, 0, -1])
+
+
 def test_the_sites_are_the_nodes_that_are_listed_or_counted():
     graph = read("10,2\n30,10\n", "node,h\n7,0\n30,-0.5\n")
     assert graph.names.tolist() == [2, 7, 10, 30]
@@ -109,7 +120,7 @@ def test_the_sites_are_the_nodes_that_are_listed_or_counted():
     assert read("hub,1\nhub,2\n", "lone 0,5\n2.0 1\n").names.tolist() == ["1", "2", "hub", "lone"]
     assert_is(read("5 1\n2 4 -1\n"), [[1, 3]], [-1], [0] * 5)
     assert "'A' and 'a' are two nodes" in read("a,b\nb,A\n").remarks[0]
-    assert "if it is a header" in read("0,1,2\n1,2,-1\n").remarks[0]
+    assert "'year' of graph is taken for the weights" in read("source,target,year\n1,2,1990\n").remarks[0]
     complete = "".join(f"{i} {j}\n" for i, j in itertools.combinations(range(4), 2))
     assert read("4 6\n" + complete).held.graph == read(complete).held.graph
 
@@ -145,12 +156,24 @@ def test_the_sites_are_the_nodes_that_are_listed_or_counted():
         ("3 3\n1 2 1\n2 3 1\n", None, "line 1: .* 2 rows follow"),
         ("0 1 1\n1 0 1\n1 1 0\n", None, "line 1: .* a matrix"),
         ("id,one,two\n0,1,2\n1,2,3\n", None, "line 1: name the columns"),
+        ("0,1,2\n1,2,0.5\n", None, "line 1: .* header that pandas gives"),
+        ("0,1\n1,2\n2,3\n3,1\n", None, "line 1: .* header that pandas gives"),
+        ("0,1\na,b\nb,c\n", None, "line 1: .* header that pandas gives"),
+        ("1,2\n2,3\n", "0,1\n2,0.5\n", "line 1: .* header that pandas gives"),
+        ("0,2\n2,3\n", "0,1\n2,0.5\n", "line 1: .* header that pandas gives"),
+        (",0,1,2\n0,0,1,1\n1,1,0,1\n2,1,1,0\n", None, "line 1: this may be a matrix"),
+        ("i,k,J\n1,2,3\n2,3,4\n", None, "line 1: name the columns"),
+        ("v,w,cost\n1,2,5\n2,3,7\n", None, "line 1: name the columns"),
+        ("1 -- 2\n2 -- 3\n", None, "line 1: expected a row"),
+        ("1: 2 3\n2: 1 3\n4: 1 2\n", None, "line 1: expected a row"),
+        ("a,b\nb,c\n", "1,0.5\n2,0.5\n3,1\n", "Name both alike"),
+        ("a\0.csv", None, "there is no file"),
         ("# nothing\n", None, "has no rows"),
         ("absent.csv", None, "there is no file absent.csv"),
         ("0,1\n", "0,1\n1,1\n0,2\n", "line 3: the node 0 was given a field already on line 1"),
         ("0,1\n", "0,1\n1,\n", "line 2: the field is missing"),
         ("a,b\nb,c\n", "a,oops\nb,1\n", "line 1: .* field is no number"),
-        ("1,2\n2,3\n", "0,1\n1,1\n2,1\n", "numbered from 0, and those of the edges from 1"),
+        ("1,2\n2,3\n", "0,2\n1,1\n2,1\n", "numbered from 0, and those of the edges from 1"),
         ("0,1\n", [1, 2, 3], "there are 3 for 2 nodes"),
         ("a,b\nb,c\n", [1, 2, 3], "no one order"),
         ("0,1\n", {0: "x"}, "no number"),

@@ -92,6 +92,29 @@ def test_an_edit_is_noticed_and_a_new_order_is_none(home, tmp_path):
     assert run(home, [0.5], overwrite="net").pressure.item() == edited
 
 
+def test_each_study_keeps_its_own_names_of_one_graph(tmp_path, monkeypatch):
+    def run_on(**files):
+        models = {study: {"model": "ising", "graph": file} for study, file in files.items()}
+        studies = {study: {"kind": "exact", "model": model, "beta": 1} for study, model in models.items()}
+        uqsweep.run({"studies": studies}, "one.zarr", quiet=True)
+
+    def names(*studies):
+        return [uqsweep.open_graph("one.zarr", study).node.values.tolist() for study in studies]
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "words").write_text("a b 0.5\n")
+    (tmp_path / "numbers").write_text("1 2 0.5\n")
+    run_on(first="words", second="numbers")
+    assert names("first", "second") == [["a", "b"], [1, 2]]
+    (tmp_path / "numbers").unlink()
+    run_on(third="numbers")
+    assert names("first", "second", "third") == [["a", "b"], [1, 2], [1, 2]]
+    (tmp_path / "words").write_text("x y 0.5\n")
+    run_on(first="words")
+    assert names("first", "second") == [["x", "y"], [1, 2]]
+    assert len(list(tmp_path.glob("one.zarr/_graph_*/node_*"))) == 2
+
+
 def test_a_damaged_copy_is_never_used_and_the_files_repair_it(home, tmp_path):
     next((tmp_path / STORE).glob("_graph_*/weight/c*")).write_bytes(b"damage")
     with pytest.raises(InputError, match="damaged"):

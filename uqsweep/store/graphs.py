@@ -1,16 +1,20 @@
-"""The store's copies of users' graphs: a group for each, beside those of the studies."""
+"""The store's copies of users' graphs: a group for each, beside those of the studies.
+
+Studies may name the nodes of one graph differently, so each list of names is an array of its own.
+"""
 
 import json
 import shutil
 from collections.abc import Callable, Mapping
 from functools import cached_property
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
-from uqsweep.models.graphs import Graph, GraphArrays, hold
+from uqsweep.models.graphs import Graph, GraphArrays, HeldGraph, hold
 from uqsweep.store.arrays import Array, Damaged, Fetch
 from uqsweep.store.format import GRAPH_GROUP, Node, group_node, has_dotted_keys
 from uqsweep.store.metadata import Store
@@ -27,8 +31,9 @@ VARIABLES = {
     "j": ("edge", "the site at the other end"),
     "weight": ("edge", "weight w"),
     "field": ("site", "site field"),
-    "node": ("site", "the number or name that the site was given"),
 }
+NODE = "site", "the number or name that the site was given"
+DAMAGED = "the store's copy of the graph is damaged or missing; run with its files again"
 Columns = dict[str, NDArray[Any]]
 
 
@@ -61,8 +66,9 @@ def open_graph(store: Location, study: str) -> "xr.Dataset":
     model = json.loads(Reader(store).attributes(study)["definitions"])[-1].get("model", {})
     if "graph" not in model:
         raise InputError(f"{store}: the study {study!r} has no graph")
-    columns = _columns(StoredGraphs(lambda: store).load(Graph(**model["graph"])))
-    variables = {key: (dim, columns[key], {"long_name": long}) for key, (dim, long) in VARIABLES.items()}
+    graph = StoredGraphs(lambda: store).of_study(Graph(**model["graph"]), study)
+    columns, described = _columns(graph.held) | {"node": graph.names}, VARIABLES | {"node": NODE}
+    variables = {key: (dim, columns[key], {"long_name": long}) for key, (dim, long) in described.items()}
     return xr.Dataset(variables, attrs={"digest": model["graph"]["digest"]})
 
 
@@ -79,47 +85,77 @@ class StoredGraphs:
         except InputError:
             return None
 
-    def read_from(self, origin: Origin) -> Graph | None:
+    def read_from(self, origin: Origin) -> UserGraph | None:
         """The graph that files of these names last gave, unless one that is still there has changed."""
-        for attributes in _groups(self._reader.nodes if self._reader else {}).values():
-            for earlier in json.loads(attributes.get("read_from", "[]")):
-                if _names(earlier) == _names(origin) and all(
+        for attributes in self._attributes().values():
+            for earlier, names_key in json.loads(attributes.get("read_from", "[]")):
+                if _file_names(earlier) == _file_names(origin) and all(
                     checksum in (None, earlier[key][1]) for key, (_, checksum) in origin.items()
                 ):
-                    return Graph(**json.loads(attributes["graph"]))
+                    return self._named(Graph(**json.loads(attributes["graph"])), names_key)
         return None
 
+    def of_study(self, graph: Graph, study: str) -> UserGraph:
+        """A study that was given only the handle has the names of the first that had the graph."""
+        keys = json.loads(self._attributes().get(_group_of(graph), {}).get("named_by", "{}"))
+        return self._named(graph, keys.get(study) or next(iter(keys.values()), ""))
+
     def load(self, graph: Graph) -> UserGraph:
-        if not (self._reader and (copy := _stored(graph, self._reader.nodes, self._reader.read))):
-            raise InputError("the store's copy of the graph is damaged or missing; run with its files again")
-        return copy
+        if not (self._reader and (held := _stored(graph, self._reader.nodes, self._reader.read))):
+            raise InputError(DAMAGED)
+        return UserGraph(held, None)
+
+    def _named(self, graph: Graph, key: str) -> UserGraph:
+        held = self.load(graph).held
+        assert self._reader
+        if (names := _stored_names(graph, key, self._reader.nodes, self._reader.read)) is None:
+            raise InputError(DAMAGED)
+        return UserGraph(held, names)
+
+    def _attributes(self) -> dict[str, Any]:
+        return _groups(self._reader.nodes if self._reader else {})
 
 
 def keep_graphs(workflow: Workflow, store: Store) -> dict[str, dict[str, Node]]:
     """Write or repair the arrays of a workflow's graphs. Returns the nodes to commit, by group."""
-    graphs = [graph for definition in workflow.studies.values() for graph in definition.graphs]
-    groups: dict[str, dict[str, Node]] = {}
-    for graph in graphs:
-        if (name := GRAPH_GROUP + graph.held.graph.digest) not in groups:
-            copy = _stored(graph.held.graph, store.nodes, store.lease.read)
-            is_kept = copy and np.array_equal(copy.names, graph.names)
-            groups[name] = _below(name, store.nodes) if is_kept else _write(name, graph, store)
+    graphs = {study: graph for study, definition in workflow.studies.items() for graph in definition.graphs}
+    read_now = [_file_names(graph.origin) for graph in graphs.values()]
+    changed = {}
+    for name in sorted({*_groups(store.nodes), *(_group_of(each.held.graph) for each in graphs.values())}):
+        own = {study: each for study, each in graphs.items() if _group_of(each.held.graph) == name}
+        if (nodes := _kept(name, own, read_now, store)) != _below(name, store.nodes):
+            changed[name] = nodes
+    return changed
 
-    read_now = [_names(graph.origin) for graph in graphs]
-    for name in groups.keys() | _groups(store.nodes).keys():
-        arrays = {
-            path: node for path, node in groups.get(name, _below(name, store.nodes)).items() if path != name
-        }
-        attributes = store.nodes.get(name, {}).get("attributes", {})
-        origins = [
-            each for each in json.loads(attributes.get("read_from", "[]")) if _names(each) not in read_now
-        ]
-        for graph in graphs:
-            if name == GRAPH_GROUP + graph.held.graph.digest:
-                attributes = attributes | {"graph": json.dumps(graph.held.graph._asdict())}
-                origins += [graph.origin] if graph.origin and graph.origin not in origins else []
-        groups[name] = {name: group_node(attributes | {"read_from": json.dumps(origins)}), **arrays}
-    return {name: nodes for name, nodes in sorted(groups.items()) if nodes != _below(name, store.nodes)}
+
+def _kept(
+    name: str, by_study: Mapping[str, UserGraph], read_now: list[dict[str, str]], store: Store
+) -> dict[str, Node]:
+    """The nodes of one group. It forgets the files of names that were read now, and gave another graph."""
+    arrays = _below(name, store.nodes)
+    attributes = dict(arrays.pop(name, {}).get("attributes", {}))
+    named_by = json.loads(attributes.get("named_by", "{}"))
+    origins = json.loads(attributes.get("read_from", "[]"))
+    origins = [[origin, key] for origin, key in origins if _file_names(origin) not in read_now]
+
+    for held in {graph.held for graph in by_study.values()}:
+        attributes["graph"] = json.dumps(held.graph._asdict())
+        if not _stored(held.graph, store.nodes, store.lease.read):
+            for key, values in _columns(held).items():
+                arrays |= _write(f"{name}/{key}", values, *VARIABLES[key], store)
+    for study, graph in by_study.items():
+        if graph.names is None:
+            continue
+        key = named_by[study] = _key_of(graph.names)
+        if _stored_names(graph.held.graph, key, store.nodes | arrays, store.lease.read) is None:
+            arrays |= _write(f"{name}/{key}", graph.names, *NODE, store)
+        if graph.origin and [graph.origin, key] not in origins:
+            origins.append([graph.origin, key])
+
+    used = {f"{name}/{key}" for key in (*named_by.values(), *(key for _, key in origins))}
+    unused = {path for path in arrays if path.startswith(f"{name}/node_")} - used
+    attributes |= {"named_by": json.dumps(named_by), "read_from": json.dumps(origins)}
+    return {name: group_node(attributes)} | {path: arrays[path] for path in arrays if path not in unused}
 
 
 def tidy_graphs(workflow: Workflow, store: Store) -> None:
@@ -136,7 +172,16 @@ def tidy_graphs(workflow: Workflow, store: Store) -> None:
             store.tidy(name)
 
 
-def _names(origin: Origin) -> dict[str, str]:
+def _group_of(graph: Graph) -> str:
+    return GRAPH_GROUP + graph.digest
+
+
+def _key_of(names: NDArray[Any]) -> str:
+    """The name of their array."""
+    return "node_" + sha256(json.dumps(names.tolist()).encode()).hexdigest()[:16]
+
+
+def _file_names(origin: Origin) -> dict[str, str]:
     return {key: name for key, (name, _) in origin.items()}
 
 
@@ -153,36 +198,45 @@ def _below(name: str, nodes: Mapping[str, Node]) -> dict[str, Node]:
     return {path: node for path, node in nodes.items() if path.partition("/")[0] == name}
 
 
-def _columns(graph: UserGraph) -> Columns:
-    ends, weights, fields = graph.held.arrays
-    return dict(zip(VARIABLES, (*ends.T, weights, fields, graph.names), strict=True))
+def _columns(graph: HeldGraph) -> Columns:
+    ends, weights, fields = graph.arrays
+    return dict(zip(VARIABLES, (*ends.T, weights, fields), strict=True))
 
 
-def _write(name: str, graph: UserGraph, store: Store) -> dict[str, Node]:
-    nodes: dict[str, Node] = {}
-    for key, values in _columns(graph).items():
-        dim, long_name = VARIABLES[key]
-        array = Array.planned(
-            f"{name}/{key}",
-            store.nodes,
-            dimension_names=(dim,),
-            shape=values.shape,
-            chunks=(min(max(len(values), 1), CHUNK),),
-            dtype=str if values.dtype == object else values.dtype,
-            compressed=True,
-        )
-        store.lease.write(array.encode(values))
-        nodes[array.path] = {**array.node, "attributes": {"long_name": long_name}}
-    return nodes
+def _write(path: str, values: NDArray[Any], dim: str, long_name: str, store: Store) -> dict[str, Node]:
+    array = Array.planned(
+        path,
+        store.nodes,
+        dimension_names=(dim,),
+        shape=values.shape,
+        chunks=(min(max(len(values), 1), CHUNK),),
+        dtype=str if values.dtype == object else values.dtype,
+        compressed=True,
+    )
+    store.lease.write(array.encode(values))
+    return {path: {**array.node, "attributes": {"long_name": long_name}}}
 
 
-def _stored(graph: Graph, nodes: Mapping[str, Node], fetch: Fetch) -> UserGraph | None:
+def _read(graph: Graph, key: str, nodes: Mapping[str, Node], fetch: Fetch) -> NDArray[Any]:
+    array = Array.stored(f"{_group_of(graph)}/{key}", nodes)
+    return array.read(fetch, whole=has_dotted_keys(array.node))
+
+
+def _stored(graph: Graph, nodes: Mapping[str, Node], fetch: Fetch) -> HeldGraph | None:
     """The copy of a graph, if it is there and has its digest."""
     try:
-        arrays = [Array.stored(f"{GRAPH_GROUP}{graph.digest}/{key}", nodes) for key in VARIABLES]
-        i, j, weights, fields, names = (each.read(fetch, whole=has_dotted_keys(each.node)) for each in arrays)
+        i, j, weights, fields = (_read(graph, key, nodes, fetch) for key in VARIABLES)
     except (KeyError, Damaged):
         return None
     found = GraphArrays(np.column_stack([i, j]), weights, fields)
+    return hold(graph, found) if found.digest == graph.digest else None
+
+
+def _stored_names(graph: Graph, key: str, nodes: Mapping[str, Node], fetch: Fetch) -> NDArray[Any] | None:
+    """Likewise, one list of its nodes' names."""
+    try:
+        names = _read(graph, key, nodes, fetch)
+    except (KeyError, Damaged):
+        return None
     names = names if names.dtype.kind == "i" else names.astype(object)
-    return UserGraph(hold(graph, found), names) if found.digest == graph.digest else None
+    return names if _key_of(names) == key else None

@@ -27,7 +27,7 @@ Origin = dict[str, list[Any]]
 @dataclass(frozen=True, eq=False)
 class UserGraph:
     held: HeldGraph
-    names: NDArray[Any]  # of the sites
+    names: NDArray[Any] | None  # of the sites, unless only the handle was given
     origin: Origin = field(default_factory=dict)  # empty unless it was read from files just now
     remarks: tuple[str, ...] = ()
 
@@ -35,7 +35,7 @@ class UserGraph:
 class Copies(Protocol):
     """The graphs that a store keeps."""
 
-    def read_from(self, origin: Origin) -> Graph | None: ...
+    def read_from(self, origin: Origin) -> UserGraph | None: ...
 
     def load(self, graph: Graph) -> UserGraph: ...
 
@@ -88,7 +88,7 @@ class GraphReader:
             if not (self.copies and (copy := self.copies.read_from(_origin(given, paths)))):
                 raise InputError(f"there is no file {paths[missing]}")
             remark = f"{given[missing]} is missing, so the store's copy of the graph is used"
-            return replace(self.copies.load(copy), remarks=(remark,))
+            return replace(copy, remarks=(remark,))
 
 
 def _is_file(given: Any) -> bool:
@@ -105,7 +105,7 @@ def _origin(given: Mapping[str, Any], paths: Mapping[str, Path]) -> Origin:
 
 
 def _checksum(path: Path) -> str | None:
-    with suppress(OSError), path.open("rb") as file:
+    with suppress(OSError, ValueError), path.open("rb") as file:
         return file_digest(file, sha256).hexdigest()
     return None
 
@@ -118,7 +118,7 @@ def _read(given: Mapping[str, Any], paths: Mapping[str, Path]) -> UserGraph:
         edges = files.read_edges(paths["graph"], str(graph)) if "graph" in paths else objects.edges_of(graph)
     with at("fields"):
         if "fields" in paths:
-            fields = files.read_fields(paths["fields"], str(fields))
+            fields = files.read_fields(paths["fields"], str(fields), edges)
         elif fields is not None:
             fields = objects.fields_of(fields, edges)
     arrays, names, remarks = canonical.assemble(edges, fields)

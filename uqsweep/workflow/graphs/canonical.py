@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from uqsweep.errors import InputError
 from uqsweep.models.graphs import GraphArrays
 from uqsweep.workflow.documents import at
-from uqsweep.workflow.graphs.rows import Names, Rows, check_count, united
+from uqsweep.workflow.graphs.rows import Names, Rows, as_text, check_count, united
 
 MAX_VALUE = 1e9  # as for βJ and βh, where rounding then leaves the pressure six decimals
 
@@ -112,7 +112,11 @@ def _check_listed_once(fields: Rows) -> None:
 
 def _check_same_origin(of_edges: Names, of_fields: Names) -> None:
     """Nodes 1 to N with fields for 0 to N − 1, or the reverse, would put each field on the wrong node."""
-    if len(of_edges) != len(of_fields) or object in (of_edges.dtype, of_fields.dtype):
+    if len(of_edges) != len(of_fields):
+        return
+    if object in (of_edges.dtype, of_fields.dtype):
+        if of_edges.dtype != of_fields.dtype and set(as_text(of_edges)).isdisjoint(as_text(of_fields)):
+            raise InputError("one file numbers the nodes, and the other names them. Name both alike")
         return
     edges, fields = ((int(each.min()), int(each.max())) for each in (of_edges, of_fields))
     if {edges, fields} == {(0, len(of_edges) - 1), (1, len(of_edges))}:

@@ -1,17 +1,15 @@
 """Files with rows `i, j[, w]` or `i, h`. Their first row may be a header, or count the nodes and edges."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
+from uqsweep.workflow.graphs.notation import Notation, is_number
 from uqsweep.workflow.graphs.rows import NUMBER, Rows, check_count, first_row, indexed, united
-from uqsweep.workflow.graphs.tables import DECIMAL_COMMA, Line, TextTable
+from uqsweep.workflow.graphs.tables import SPACES, Line, TextTable
 
 # Headers, in lower case and without spaces or underscores.
 _ENDS = [
@@ -29,7 +27,8 @@ _FIELD = ("field", "h", "hx", "hi", "fields", "bias", "value")
 _NO_VALUE = ("id", "index", "key", "label", "name", "type")
 
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "-", "?", "inf")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_PANDAS = "the header that pandas gives to columns without names"
+_PUNCTUATION = re.compile(r"[-<>=:|]+|\d+:")  # as in "1 -> 2", or in a list of neighbours "1: 2 3"
 
 
 class Columns(NamedTuple):
@@ -42,30 +41,34 @@ def read_edges(path: Path, name: str) -> Rows:
     table = TextTable(path, name, 2)
     if not table.head:
         raise InputError(f"{name} has no rows")
-    if _may_be_counts(table.head):
+    first, cells = table.head[0], [line.cells for line in table.head]
+    if first.cells in (["", "0", "1"], ["", "0", "1", "2"]):  # pandas' header, after its index
+        if _is_matrix([row[1:] for row in cells[1:]]):
+            raise table.fault(first.number, "this may be a matrix. If it lists edges, name them: ',i,j,w'")
+        rows = _body(table, first.number, Columns([1, 2], 3 if first.cells[3:] else None, len(first.cells)))
+    elif _is_matrix(cells):
+        raise _ambiguous(table, "an edge", "i, j, w", "a row of a matrix, which a file can't hold")
+    elif _may_be_counts(table.head):
         rows = _after_counts(table)
-    elif _has_no_number(table.head[0]):
+    elif _has_no_number(first):
         rows = _after_words(table)
     else:
-        rows = _body(table, 0, _by_position(table, table.head[0], 2))
+        rows = _body(table, 0, _by_position(table, first, 2))
     _check_names(rows)
-    cells = [line.cells for line in table.head]
-    if len(cells) == 3 and cells == list(map(list, zip(*cells, strict=False))):
-        raise _ambiguous(table, "an edge", "i, j, w", "a row of a matrix, which a file can't hold")
-    if cells[0] == ["0", "1", "2"] and np.count_nonzero(rows.values == 2) == 1:
-        remark = (
-            f"the first row of {name} is read as an edge; if it is a header, as pandas writes one, remove it"
-        )
-        return rows._replace(remarks=(remark,))
+    if _may_number_columns(table) and (first.cells[2:] or _first_edge_stands_out(rows)):
+        raise _ambiguous(table, "an edge", "i, j, w" if first.cells[2:] else "i, j", _PANDAS)
     return rows
 
 
-def read_fields(path: Path, name: str) -> Rows:
+def read_fields(path: Path, name: str, edges: Rows) -> Rows:
     table = TextTable(path, name, 1)
     if not table.head:
         raise InputError(f"{name} has no rows")
     first = table.head[0]
-    if _has_no_number(first) and first.cells[-1].lower() not in _MISSING:
+    if first.cells in (["", "0"], ["", "0", "1"]):  # pandas' header: the index is the node, or precedes it
+        width = len(first.cells)
+        rows = _body(table, first.number, Columns([width - 2], width - 1, width))
+    elif _has_no_number(first) and first.cells[-1].lower() not in _MISSING:
         columns = _by_header(first, _NODE, _FIELD)
         if not columns or columns.value is None:
             columns = _by_position(table, first, 1)
@@ -74,22 +77,37 @@ def read_fields(path: Path, name: str) -> Rows:
         rows = _body(table, first.number, columns)
     else:
         rows = _body(table, 0, _by_position(table, first, 1))
+        if _may_number_columns(table) and not (0 in edges.names and len(rows.nodes) >= len(edges.names)):
+            raise _ambiguous(table, "the field of node 0", "node, field", _PANDAS)
     _check_fractions(rows)
     return rows
 
 
-def _is_number(cell: str) -> bool:
-    return not cell[:1].isalpha() and bool(
-        NUMBER.fullmatch(cell.replace("−", "-")) or DECIMAL_COMMA.fullmatch(cell)
-    )
+def _is_matrix(cells: list[list[str]]) -> bool:
+    """Three rows of three, which are symmetric."""
+    return len(cells) == 3 and cells == list(map(list, zip(*cells, strict=False)))
+
+
+def _may_number_columns(table: TextTable) -> bool:
+    """pandas heads columns that have no names with 0, 1 and 2."""
+    number, cells = table.head[0]
+    return number == 1 and table.separator != SPACES and cells in (["0", "1"], ["0", "1", "2"])
+
+
+def _first_edge_stands_out(rows: Rows) -> bool:
+    """Most lists from node 0 begin with 0, 1. It is suspect among words, or if it makes 0 the only leaf."""
+    degrees = np.bincount(rows.nodes.ravel())
+    if degrees[rows.nodes[0, 0]] > 1:
+        return False
+    return rows.names.dtype == object or (len(degrees) > 2 and np.count_nonzero(degrees == 1) == 1)
 
 
 def _has_no_number(line: Line) -> bool:
-    return not any(map(_is_number, line.cells))
+    return not any(map(is_number, line.cells))
 
 
 def _has_numbered_nodes(lines: list[Line]) -> bool:
-    return bool(lines) and all(_is_number(line.cells[0]) for line in lines if line.cells)
+    return bool(lines) and all(is_number(line.cells[0]) for line in lines if line.cells)
 
 
 def _word(cell: str) -> str:
@@ -122,16 +140,27 @@ def _by_header(header: Line, nodes: list[list[str]], values: tuple[str, ...]) ->
     return Columns(ends, meant[0] if meant else None, len(words)) if len(meant) < 2 else None
 
 
+def _is_value_between_nodes(header: Line, columns: Columns) -> bool:
+    """As the usual words would have it in `i, k, J` or `v, w, cost`. Only a clear name can mean that."""
+    if columns.value is None or not min(columns.nodes) < columns.value < max(columns.nodes):
+        return False
+    return len(word := _word(header.cells[columns.value])) == 1 or word not in _WEIGHT
+
+
 def _after_words(table: TextTable) -> Rows:
     """A first row without numbers is a header or an edge. An edge's nodes would likely appear again."""
     first = table.head[0]
     known = _by_header(first, _ENDS, _WEIGHT)
+    if known and _is_value_between_nodes(first, known):
+        raise table.fault(first.number, "name the columns 'source', 'target' and 'weight'")
     rows = _body(table, first.number, known or _by_position(table, first, 2))
     is_named = rows.names.dtype == object
     recurs = is_named and not set(first.cells[:2]).isdisjoint(rows.names)
     if len(first.cells) > 2:
         if not known and _word(first.cells[0]) in _NO_VALUE:
             raise table.fault(first.number, "name the columns of the nodes 'source' and 'target'")
+        if known and known.value is not None and _word(title := first.cells[known.value]) not in _WEIGHT:
+            return rows._replace(remarks=(f"the column {title!r} of {table.name} is taken for the weights",))
         if known or not is_named:
             return rows
         raise _ambiguous(
@@ -196,7 +225,7 @@ def _body(table: TextTable, after: int, columns: Columns) -> Rows:
         [np.empty(0)],
         [np.empty(0, np.int32)],
     )
-    notation = _Notation(table, "weight" if len(columns.nodes) == 2 else "field")
+    notation = Notation(table, "weight" if len(columns.nodes) == 2 else "field")
     for frame in table.blocks(after, columns.width, columns.nodes):
         own = frame[columns.nodes]
         if (lacking := own.isna().any(axis=1)).any():
@@ -208,47 +237,9 @@ def _body(table: TextTable, after: int, columns: Columns) -> Rows:
     return Rows(*indexed(np.concatenate(nodes)), np.concatenate(values), table.name, np.concatenate(lines))
 
 
-class _Notation:
-    """Reads a column of numbers. Commas are decimal where one can't separate thousands, and no point is."""
-
-    def __init__(self, table: TextTable, what: str) -> None:
-        self.table, self.what = table, what
-        self.first_comma: tuple[Any, str] | None = None  # its line and its cell
-        self.has_decimal_comma = self.has_point = False
-
-    def numbers(self, column: "pd.Series[Any]") -> NDArray[np.float64]:
-        if (lacking := column.isna()).any():
-            raise self.table.fault(lacking.idxmax(), f"the {self.what} is missing; give one in every row")
-        cells = column.to_numpy()
-        text = "".join(cells)
-        self.has_point |= "." in text
-        if "_" not in text:  # which Python would take for a separator of digits
-            with suppress(ValueError):
-                return cells.astype(float)
-        return np.fromiter(map(self._number, column.index, cells), float, len(cells))
-
-    def _number(self, line: int, typed: str) -> float:
-        cell = typed.strip().replace("−", "-")
-        if DECIMAL_COMMA.fullmatch(cell):
-            self.first_comma = self.first_comma or (line, cell)
-            self.has_decimal_comma = self.has_decimal_comma or not _THOUSANDS.fullmatch(cell)
-            return float(cell.replace(",", "."))
-        if not NUMBER.fullmatch(cell):
-            raise self.table.fault(line, f"the {self.what} {typed[:80]!r} is no number")
-        return float(cell)
-
-    def check(self) -> None:
-        if self.first_comma and (self.has_point or not self.has_decimal_comma):
-            line, cell = self.first_comma
-            reason = (
-                f"the comma in {cell!r} may be decimal or separate thousands; write decimals with a point"
-            )
-            raise self.table.fault(line, reason)
-
-
 def _check_fractions(rows: Rows) -> None:
     def is_fraction(name: str) -> bool:
-        return _is_number(name) and not name.lstrip("-").isdigit()
+        return is_number(name) and not name.lstrip("-").isdigit()
 
     if rows.names.dtype == object and (row := first_row(rows, is_fraction)) is not None:
         raise rows.fault(row, f"a node is a whole number or a name, and this row has {rows.nodes_of(row)}")
@@ -259,8 +250,10 @@ def _check_names(rows: Rows) -> None:
     _check_fractions(rows)
     if rows.names.dtype != object:
         return
+    if (row := first_row(rows, _PUNCTUATION.fullmatch)) is not None:
+        raise rows.fault(row, f"expected a row i, j or i, j, w, not the nodes {rows.nodes_of(row)}")
     degrees = dict(zip(rows.names, np.bincount(rows.nodes.ravel()), strict=True))
-    words = {name for name in rows.names if not _is_number(name)}
+    words = {name for name in rows.names if not is_number(name)}
     slips = {word for word in words if degrees[word] == 1 or word.lower() in _MISSING}
     if 2 * len(words) <= len(degrees) and (row := first_row(rows, slips.__contains__)) is not None:
         reason = "has a word among numbered nodes. If that is meant, give all nodes names"
