@@ -92,6 +92,11 @@ def test_an_overlap_out_of_reach_leaves_the_rest():
         assert "order_square" in run.remarks
 
 
+def test_a_length_that_is_not_defined_gets_no_remark():
+    assert not uqsweep.exact("ising_1d", beta=0.3).remarks
+    assert not uqsweep.exact("ising", graph=[[0, 1], [1, 0]], beta=0.3, flipped=0.5, samples=2).remarks
+
+
 def test_free_chains_match_their_closed_forms():
     n, beta = 12, 0.8
     nodes, weights = np.polynomial.hermite_e.hermegauss(60)

@@ -168,8 +168,6 @@ class Solution:
             if not self.elimination.overlap.has_law and observable != LENGTH:
                 return f"the whole law of q is found only up to {MOST_TRANSFORMED} spins"
         if observable == LENGTH:
-            if not (self.lattice.has_cells and self.lattice.is_finite):
-                return "it is defined on a finite lattice"
             return self.limit or "S(Q) is less than S(Q + k), or floats can't resolve their ratio"
         if self.family and not (self.lacks_order and observable in OF_THE_ORDER):
             return self.family.why_missing(_OF_UNIFORM_ORDER.get(observable, observable))

@@ -175,7 +175,9 @@ class Exact(OneModelStudy, BlockStudy):
 
     def remarks(self, points: Points, values: Mapping[str, NDArray[Any]]) -> Mapping[str, int]:
         remarks: Counter[str] = Counter()
-        plain = [name for name in self._observables() if name in values]
+        lattice = self.lattice()
+        undefined = () if lattice.has_cells and lattice.is_finite else (LENGTH,)  # which needs no remark
+        plain = [name for name in self._observables() if name in values and name not in undefined]
         unknown = {name: nan for name in plain if (nan := np.isnan(values[name])).any()}
         for solution, _, indices in self._solutions(self.model.parameters(points)):
             missing = defaultdict(list)

@@ -130,7 +130,8 @@ class Elimination:
     def _phases(self) -> Floats:
         """Of the wave k, by site."""
         length = self.lattice.shape[0]
-        return self._wave_number * (np.arange(self.n) // (self.lattice.n_cells // length) % length)
+        layers = np.arange(self.n) // (self.lattice.n_cells // length) % length
+        return self._wave_number * layers.astype(np.float64)
 
     def _statistics(self, terms: Terms) -> Statistics:
         sublattices, amplitudes = pattern_of(self.lattice, self.pattern)
