@@ -4,9 +4,12 @@ import hashlib
 import json
 
 import numpy as np
+from small_models import model, random_graph
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
+from uqsweep.models.orders import UNIFORM
+from uqsweep.sampling.kernels.graph_metropolis import GraphMetropolis
 from uqsweep.sampling.kernels.sampler import make_sampler
 from uqsweep.sampling.kernels.samples import Samples
 
@@ -26,6 +29,15 @@ KERNELS = {
         ("metropolis", 3, 7, 0.22, -0.003),
         ("wolff", 2, 19, 0.44, 0.002),
     ]
+}
+
+# For the kernel of any graph: tables of several pages, sums of floats, and both with disorder.
+TWISTED = Lattice("square", 9, ("free", "antiperiodic"))
+ON_ANY_GRAPH = {
+    "further couplings": model(TWISTED, 0.3, 0.1, J2=-0.4, J3=0.2),
+    "real weights": model(random_graph(90, 0.1, real=True), 0.4, 0.1),
+    "defects": model(random_graph(42, 8 / 42, real=False), 0.4, flipped=0.1, broken=0.2, vacancies=0.1),
+    "spreads": model(TWISTED, 0.5, J_spread=0.5, h_spread=0.3),
 }
 
 
@@ -53,11 +65,23 @@ def fingerprints():
     return found
 
 
-if __name__ == "__main__":
-    print(json.dumps(fingerprints()))
+def graph_fingerprints():
+    found = {}
+    for name, system in ON_ANY_GRAPH.items():
+        disorder = system.realizations(0, range(64)) if system.is_disordered else None
+        sampler = GraphMetropolis(system, 64, UNIFORM, False, disorder)
+        state = sampler.start(np.random.SeedSequence(0), np.ones((64, system.n_spins), bool))
+        M, _, flips = advance(sampler, state, 300)
+        digest = hashlib.sha256(M.tobytes() + sampler.spins(state).tobytes() + str(flips).encode())
+        found[name] = f"{sampler.version}:{digest.hexdigest()[:12]}"
+    return found
 
 
 def samples_of(M, bonds):
     """Those of a plain model with uniform order."""
     nothing = np.empty((len(M), 0, M.shape[1]))
     return Samples(M, bonds, nothing, nothing)
+
+
+if __name__ == "__main__":
+    print(json.dumps(fingerprints() | graph_fingerprints()))

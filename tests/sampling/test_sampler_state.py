@@ -14,7 +14,7 @@ import trajectories
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from llvmlite.binding import get_host_cpu_features
-from trajectories import KERNELS, advance, fingerprints, ising, sample
+from trajectories import KERNELS, advance, fingerprints, graph_fingerprints, ising, sample
 
 from uqsweep.errors import InputError
 from uqsweep.models.orders import NEEL, UNIFORM, pattern_of
@@ -123,6 +123,12 @@ def test_a_sampler_whose_trajectories_change_needs_a_new_version():
         "metropolis 3 -0.003": "1:4c8e16046665",
         "wolff 2 0.002": "1:d793f7afa808",
     }
+    assert graph_fingerprints() == {
+        "further couplings": "1:05f0a10ac3ac",
+        "real weights": "1:68e1f8fdf727",
+        "defects": "1:f81fa48709fb",
+        "spreads": "1:86e2026a30d7",
+    }
 
 
 @pytest.mark.skipif(
@@ -131,7 +137,7 @@ def test_a_sampler_whose_trajectories_change_needs_a_new_version():
 def test_trajectories_are_the_same_with_avx2_alone():
     restricted = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+bmi2,+popcnt,+fma"}
     output = subprocess.check_output([sys.executable, trajectories.__file__], env=os.environ | restricted)
-    assert json.loads(output) == fingerprints()
+    assert json.loads(output) == fingerprints() | graph_fingerprints()
 
 
 @pytest.mark.parametrize("system", [ising(2, 32, 0.44, 0), ising(2, 32, 0.1, 0.05), ising(3, 8, 0.15, 0)])

@@ -101,9 +101,11 @@ def _slot_masks(schedule: Schedule, present: Words, flipped: Words) -> tuple[Any
         for visit in range(start, start if kind == SUMMED else end):
             slot = (visit - start) // TOGETHER % kinds.slots[kind]
             site = visits[visit - slot * TOGETHER]
+            if site >= n_spins:  # the spare site keeps the entry 0, the only one that every table has
+                continue
             if slot == 0:
                 masks[visit, 0], all_down[site] = ~np.uint64(0), kinds.all_down[kind]
-            elif site < n_spins:
+            else:
                 bond = bonds[starts[site] + slot - 1]
                 masks[visit, 0], masks[visit, 1] = present[bond], flipped[bond]
                 for lane in range(WORD_LANES):
