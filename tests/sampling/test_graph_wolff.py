@@ -9,6 +9,7 @@ from scipy import stats
 from small_models import graph, model
 
 from uqsweep.errors import InputError
+from uqsweep.models.cells import UnitCell
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.orders import STRIPE, UNIFORM, pattern_of
 from uqsweep.sampling.kernels.sampler import make_sampler
@@ -172,3 +173,12 @@ TRIANGLE = [(0, 1), (1, 2), (0, 2)]
 def test_a_refusal_names_what_frustrates(hamiltonian, cause):
     with pytest.raises(InputError, match=cause):
         make_sampler(hamiltonian, 64, "wolff")
+
+
+def test_frustration_that_only_some_even_sizes_have_is_refused():
+    """The signs alternate every two cells, so they fit a ring of 4 or 8, but not one of 6."""
+    bonds = {"J": [[0, 1, [1]]], "J_back": [[1, 0, [1]]]}
+    cell = UnitCell.from_table({"vectors": [[1]], "sites": [[0], [0.4]], "bonds": bonds})
+    warmed_up(model(Lattice("zigzag", 8, own_cell=cell), 0.5, J_back=-1), 1)
+    with pytest.raises(InputError, match="odd number of negative couplings"):
+        warmed_up(model(Lattice("zigzag", 6, own_cell=cell), 0.5, J_back=-1), 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from uqsweep.errors import InputError
-from uqsweep.models.hamiltonian import SITE_FIELDS, Hamiltonian
+from uqsweep.models.hamiltonian import SITE_FIELDS, Hamiltonian, Network
 from uqsweep.models.lattice import ANTIPERIODIC, FREE
 
 
@@ -11,9 +11,18 @@ def check_clusters(hamiltonian: Hamiltonian) -> None:
     if hamiltonian.lattice.is_complete:
         raise InputError("wolff needs an Ising lattice; use metropolis for curie_weiss", "algorithm")
     if hamiltonian.is_frustrated:
-        reason = f"wolff can't sample {_cause(hamiltonian)}: frustration freezes its clusters"
-        reason += "; use metropolis or tempering"
-        raise InputError(reason, "algorithm")
+        raise _refusal(_cause(hamiltonian))
+
+
+def check_loops(network: Network) -> None:
+    """On every bond. `is_frustrated` judges by a small lattice, which a cell's long loops may not fit."""
+    if network.ground_state() is None:
+        raise _refusal("a lattice that has a loop with an odd number of negative couplings")
+
+
+def _refusal(cause: str) -> InputError:
+    reason = f"wolff can't sample {cause}: frustration freezes its clusters; use metropolis or tempering"
+    return InputError(reason, "algorithm")
 
 
 def _cause(hamiltonian: Hamiltonian) -> str:

@@ -3,7 +3,8 @@
 All replicas grow a cluster from the same site, each with its own random bonds. A queue holds the sites that
 some of them have reached. Given the seeds, the replicas are independent, and each keeps its law.
 
-A field is a bond to a ghost spin, site N, which joins clusters like any other.
+A flipped site joins no second time only because the model is not frustrated: no bond within a cluster was
+unsatisfied. A field is a bond to a ghost spin, site N, which joins clusters like any other.
 """
 
 from typing import Any, NamedTuple

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from uqsweep.jit import kernel
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.sampling.kernels.frustration import check_loops
 from uqsweep.sampling.kernels.generator import draw, load_streams, seed_streams, store_streams
 from uqsweep.sampling.kernels.graph_clusters import Adjacency, Frontier, adjacency_of, flip_cluster
 from uqsweep.sampling.kernels.lanes import WORD_LANES
@@ -62,7 +63,8 @@ class GraphWolff:
     @cached_property
     def _tables(self) -> tuple[Adjacency, Frontier, Meter]:
         hamiltonian = self.hamiltonian
-        ends, couplings, fields = hamiltonian.network().with_ghost()
+        check_loops(network := hamiltonian.network())
+        ends, couplings, fields = network.with_ghost()
         present = np.full(len(ends), ~np.uint64(0))
         if self.disorder is not None:
             by_lane = hamiltonian.networks(self.disorder)
