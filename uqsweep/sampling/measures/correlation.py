@@ -17,6 +17,7 @@ from uqsweep.models.lattice import PERIODIC, Lattice
 from uqsweep.sampling.excitations import Excitation
 from uqsweep.sampling.kernels.counting import Pairs, count_unlike, pairs_of
 from uqsweep.sampling.kernels.lanes import WORD_LANES
+from uqsweep.sampling.kernels.terms import lone_sites
 from uqsweep.sampling.kernels.words import MARGIN, Words
 from uqsweep.sampling.statistics.measure import SNAPSHOT_NANOSECONDS, Blocks, Measure, flipped_spins
 
@@ -70,8 +71,7 @@ def _words_across(lattice: Lattice, replicas: int) -> int:
 
 @lru_cache(maxsize=4)
 def _every_word(count: int) -> Pairs:
-    alone = np.column_stack([np.arange(count), np.full(count, count)])
-    return pairs_of(alone, np.zeros(count, np.int8), 1, count)
+    return pairs_of(lone_sites(count), np.zeros(count, np.int8), 1, count)
 
 
 @kernel

@@ -21,6 +21,7 @@ from uqsweep.models.orders import UNIFORM, amplitudes_of, pattern_of
 from uqsweep.sampling.excitations import Excitation
 from uqsweep.sampling.kernels.counting import Pairs, count_unlike, pairs_of
 from uqsweep.sampling.kernels.lanes import WORD_LANES
+from uqsweep.sampling.kernels.terms import lone_sites
 from uqsweep.sampling.kernels.words import Words
 from uqsweep.sampling.measures.symmetries import symmetrized
 from uqsweep.sampling.statistics.jackknife import SECANT
@@ -61,8 +62,7 @@ def waves_of(lattice: Lattice, order: str, couplings: tuple[str, ...] | None = N
     if couplings is not None:
         even = symmetrized(lattice, couplings, labels, weights)
         weights = np.column_stack([weights, np.where(abs(even) > ROUNDING, even, 0), np.ones(len(even))])
-    alone = np.column_stack([np.arange(n_spins, dtype=np.int32), np.full(n_spins, n_spins, np.int32)])
-    sets = pairs_of(alone, labels, len(weights), n_spins)
+    sets = pairs_of(lone_sites(n_spins), labels, len(weights), n_spins)
     return Waves(sets, weights, squared)
 
 
