@@ -230,3 +230,11 @@ def test_a_stored_antiferromagnet_is_run_again():
 def test_refusals_name_their_cause(settings, message):
     with pytest.raises(InputError, match=message):
         uqsweep.simulate(**{"model": "ising_2d", "size": 4, "beta": 0.4} | settings)
+
+
+def test_a_pinned_spin_does_not_swamp_the_errors():
+    """The others are an open chain, whose bonds are independent."""
+    chain = np.eye(8, k=1) + np.eye(8, k=-1)
+    found = uqsweep.simulate("ising", graph=chain, fields=[1e9, *[0] * 7], beta=0.5).squeeze()
+    truth = 7 / 8 * (0.5 / np.cosh(0.5)) ** 2
+    assert abs(found["specific_heat"] - truth) < 4 * found["specific_heat_err"] < 0.2 * truth

@@ -21,7 +21,8 @@ LEAST_UNSEEN = 1e-6  # samples, so that no estimate claims to be exact
 def missed_samples(excitation: Excitation, count: int) -> float:
     """How many of `count` samples an excitation may be short of."""
     share = min(excitation.weight, UNSEEN_EVENTS * excitation.lifetime / count, LARGEST_SHARE)
-    return max(share * count, LEAST_UNSEEN)
+    # The least must not grow into the specific heat where a field or a bond is strong enough to pin a spin.
+    return max(share * count, LEAST_UNSEEN / max(abs(excitation.energy), 1) ** 2)
 
 
 def unseen_sums(
