@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
 
 from uqsweep.errors import InputError, unknown
 from uqsweep.models.base import Floats
@@ -24,6 +25,7 @@ from uqsweep.workflow.model_tables import with_model_table
 
 MAX_BYTES = 2**32  # of the series and the spins
 UPDATES_AT_ONCE = 2**28  # about a second at the most, so that Ctrl-C is heard
+_NUMBERS = TypeAdapter(dict[str, Number])
 _SERIES = ("magnetization", "energy", "order_parameter")
 
 
@@ -33,7 +35,6 @@ class _Course(Settings):
     J: Number
     sweeps: Count
     every: Count
-    further: dict[str, Number]
     order: Annotated[str, AnyCase] | None = None
 
 
@@ -99,25 +100,15 @@ def trajectory(
         )
         for name in table.keys() - study.model.further_parameters.keys():
             raise InputError(unknown("keyword", name, [*_KEYWORDS, *study.model.further_parameters]))
-        course = _Course.model_validate(
-            plain(
-                {
-                    "beta": beta,
-                    "h": h,
-                    "J": J,
-                    "sweeps": sweeps,
-                    "every": every,
-                    "order": order,
-                    "further": table,
-                }
-            )
-        )
+        named = {"beta": beta, "h": h, "J": J, "sweeps": sweeps, "every": every, "order": order}
+        course = _Course.model_validate(plain(named))
+        further_values = _NUMBERS.validate_python(plain(table))
     lattice, replicas, sweeps, every = study.lattice, study.replicas or 1, course.sweeps, course.every
     if course.beta < 0:
         raise InputError(f"can't be negative, not {beta}", "beta")
     if sweeps % every:
         raise InputError(f"{every} does not divide sweeps = {sweeps}", "every")
-    point = Parameters.of({"beta": course.beta, "h": course.h, "J": course.J, **course.further})
+    point = Parameters.of({"beta": course.beta, "h": course.h, "J": course.J, **further_values})
     hamiltonian = Hamiltonian.at(lattice, point)
     if hamiltonian.is_disordered:
         raise InputError("a trajectory is of one model: pass a sample from uqsweep.couplings as a graph")

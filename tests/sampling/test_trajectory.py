@@ -63,3 +63,5 @@ def test_the_series_of_any_model_ends_at_its_spins():
     np.testing.assert_allclose(last.order_parameter, abs(run.spins.sum(["x", "y"]).diff("site")[:, 0]) / 36)
     with pytest.raises(uqsweep.InputError, match="unknown keyword 'J2'"):
         uqsweep.trajectory("curie_weiss", size=4, beta=1, sweeps=1, J2=1)
+    with pytest.raises(uqsweep.InputError, match=r"^J2: should be a valid number"):
+        uqsweep.trajectory("ising_2d", size=4, beta=1, sweeps=1, J2=[0, 1])

@@ -67,7 +67,7 @@ class GraphReader:
         self._used[graph] = None
         return {key: model[key] for key in model if key not in given} | {"graph": graph.held.graph._asdict()}
 
-    def names_of(self, graph: Graph) -> NDArray[Any]:
+    def names_of(self, graph: Graph) -> NDArray[Any] | None:
         """Of the sites of a graph that this reader holds."""
         return next(each.names for each in self._used if each.held.graph == graph)
 
