@@ -99,6 +99,12 @@ def test_short_and_stuck_runs_are_flagged():
     assert not uqsweep.simulate("ising_2d", size=32, beta=0.55, broken=0.1, sweeps=200, samples=64).converged
 
 
+@pytest.mark.parametrize("length", [{"sweeps": 40}, {"max_sweeps": 90}, {"sweeps": 100, "max_sweeps": 170}])
+def test_wolff_measures_nothing_while_it_tunes_itself(length):
+    run = simulate(SQUARE, beta=0.4, broken=0.3, samples=64, algorithm="wolff", **length)
+    assert run.burn_in_done >= 64 and run.burn_in_done + run.sweeps_done <= length.get("max_sweeps", 104)
+
+
 def test_a_precision_adds_samples():
     run = simulate(SQUARE, beta=0.3, broken=0.3, samples=64, precision={"energy": 0.005})
     assert run.converged and run.energy_err <= 0.005 and 128 < run.samples_done < 2000
@@ -125,6 +131,7 @@ def test_a_sample_changes_gradually_and_ignores_the_other_parameters():
         ({"flipped": [0, 0.1], "algorithm": "wolff"}, "wolff can't sample flipped"),
         ({"h_spread": 1, "algorithm": "wolff"}, "wolff can't sample h_spread"),
         ({"broken": 0.1, "replicas": 1}, "replicas: counts the copies"),
+        ({"broken": 0.1, "algorithm": "wolff", "burn_in": 2, "max_sweeps": 5}, "needs 64 sweeps of burn-in"),
         ({"samples": 10}, "none is named"),
         ({"measure": "samples"}, "none is named"),
         ({"broken": 0.1, "samples": 1}, "samples"),

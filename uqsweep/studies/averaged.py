@@ -73,6 +73,9 @@ class AveragedPoint:
             )
         if setup.algorithm == "wolff":
             check_clusters(hamiltonian)
+        if setup.max_sweeps and setup.least_burn_in + (setup.sweeps or 1) > setup.max_sweeps:
+            reason = f"{setup.algorithm} needs {setup.least_burn_in} sweeps of burn-in, which count too"
+            raise InputError(reason, "max_sweeps")
         if setup.memory > MAX_MEMORY:
             needed = f"64 samples of {hamiltonian.n_spins:,} spins need {setup.memory / 2**30:.0f} GiB"
             raise InputError(f"{needed}, past the limit of {MAX_MEMORY // 2**30} GiB", "size")

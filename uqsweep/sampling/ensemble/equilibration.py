@@ -28,11 +28,13 @@ DRIFTING = E, O2
 _ROUNDING = 1e-11  # of a mean square: a smaller variance is that of a frozen sample
 
 
-def window_ends(sweeps: int | None, burn_in: int | None, limit: int) -> list[int]:
+def fixed_windows(burn_in: int, sweeps: int) -> list[int]:
     """The sweeps at which the windows end. Each starts where the one before it ended, and the first at 0."""
-    if sweeps:
-        discarded = min(sweeps, limit - sweeps) if burn_in is None else burn_in
-        return sorted({discarded // 2, discarded, discarded + sweeps} - {0})
+    return sorted({burn_in // 2, burn_in, burn_in + sweeps} - {0})
+
+
+def doubling_windows(burn_in: int, limit: int) -> list[int]:
+    """The same, up to the limit. The last window takes in the one before it, rather than be short."""
     first = burn_in or FIRST_WINDOW
     doubling = [first * 2**power // 2 for power in range(limit.bit_length() + 1)]
     return sorted({*(end for end in doubling if 0 < 3 * end <= 2 * limit or end == burn_in), limit})

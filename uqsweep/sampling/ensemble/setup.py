@@ -9,7 +9,7 @@ from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.orders import OVERLAP, UNIFORM
 from uqsweep.sampling.costs import MEASURING_SHARE, expected_tau
-from uqsweep.sampling.ensemble.equilibration import window_ends
+from uqsweep.sampling.ensemble.equilibration import doubling_windows, fixed_windows
 from uqsweep.sampling.kernels.graph_wolff import GraphWolff
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.tempering import Tempering
@@ -17,7 +17,7 @@ from uqsweep.sampling.kernels.tuning import WARM_UP
 from uqsweep.sampling.ladders import line_name
 from uqsweep.sampling.measures import MEASURES
 
-VERSION = 1  # of the starts, the rules and the records
+VERSION = 2  # of the starts, the rules and the records
 # Spin updates of one group at one temperature: the least, which takes milliseconds, and the default limit,
 # which takes 20 s. An update by clusters counts as CLUSTER_WORK.
 LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
@@ -69,17 +69,20 @@ class Setup:
         each = CLUSTER_WORK if self.algorithm == "wolff" else 1
         return max(self.energy.n_spins, 64) * WORD_LANES * self.copies * each
 
+    @property
+    def least_burn_in(self) -> int:
+        """Wolff's sweeps are biased while it tunes their length."""
+        return max(self.burn_in or 0, WARM_UP if self.algorithm == "wolff" else 0)
+
     @cached_property
     def ends(self) -> list[int]:
         """Those of all windows that a run may go through."""
-        burn_in = (
-            max(self.burn_in or 0, WARM_UP)
-            if self.algorithm == "wolff" and self.burn_in is not None
-            else self.burn_in
-        )
-        affordable = max(2 ** (MOST_WORK // self.work_per_sweep).bit_length() // 2, LEAST_LIMIT)
-        usual = 2 * self.sweeps if self.sweeps else affordable
-        return window_ends(self.sweeps, burn_in, self.max_sweeps or usual + (burn_in or 0))
+        if self.sweeps:
+            as_many = min(self.sweeps, (self.max_sweeps or 2 * self.sweeps) - self.sweeps)
+            return fixed_windows(max(self.least_burn_in, as_many if self.burn_in is None else 0), self.sweeps)
+        power_of_two = 2 ** (MOST_WORK // self.work_per_sweep).bit_length() // 2
+        affordable = max(power_of_two, LEAST_LIMIT) + (self.burn_in or 0)
+        return doubling_windows(self.least_burn_in, self.max_sweeps or affordable)
 
     @property
     def least_sweeps(self) -> int:
