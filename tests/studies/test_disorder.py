@@ -95,6 +95,8 @@ def test_short_and_stuck_runs_are_flagged():
     glass = {"size": 4, "temperature": 0.2, "flipped": 0.5, "samples": 64}
     stuck = uqsweep.simulate("ising_3d", **glass, max_sweeps=4000)
     assert stuck.flaw == Flaw.STUCK and "tempering" in stuck.remarks
+    # Two samples may agree with their copies by chance, where the others of their group show that few do.
+    assert not uqsweep.simulate("ising_2d", size=4, beta=3.3, h_spread=1, samples=2, sweeps=2000).converged
     assert uqsweep.simulate("ising_3d", **glass, algorithm="tempering", sweeps=32).flaw == Flaw.FEW_TRIPS
     assert not uqsweep.simulate("ising_2d", size=32, beta=0.55, broken=0.1, sweeps=200, samples=64).converged
 

@@ -78,7 +78,7 @@ def test_a_drift_that_only_all_samples_show_doubles_every_run():
     setup = Setup(model(Lattice("square", 3), 1.0, broken=0.2), (0.3,), (0.3,), "metropolis", "uniform")
     course = job.Ensemble(setup, 128).in_parts()
     first = [group.advance(None, math.inf) for group in next(course)]
-    drifts = np.array([[[64, 30.0, 64], [64, 0, 64]]])  # 3.75 errors in one group, and 5.3 in two
+    drifts = np.array([[[30.0, 64], [0, 64]]])  # 3.75 errors in one group, and 5.3 in two
     longer = course.send([record | {"drifts": drifts} for record in first])
     second = [group.advance(None, math.inf) for group in longer]
     assert [each["window"][0] for each in second] == [each["window"][1] for each in first]

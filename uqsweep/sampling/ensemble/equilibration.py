@@ -41,36 +41,39 @@ def doubling_windows(burn_in: int, limit: int) -> list[int]:
 
 
 class Mixing(NamedTuple):
-    """Of some samples in one window, by temperature."""
+    """Of a group in one window, by temperature."""
 
     between: Floats  # the greatest share of a variance that lies between halves of copies
     tau_int: Floats  # of O, from the variance of the blocks' means. It can't exceed half a block
-    drifts: Floats  # by series of DRIFTING: the count, sum and sum of squares of the samples' changes
+    drifts: Floats  # by series of DRIFTING: the sum and the sum of squares of the samples' changes
 
 
-def mixing(sums: Floats, counts: Floats, before: Floats, lanes: int) -> Mixing:
-    """Of the first so many lanes. `before` has the means of DRIFTING in the window before."""
-    means = Means(sums[..., :lanes], counts)
-    halves, between, variances = np.concatenate(means.halves, axis=1)[0], [], {}
-    for series, square in ((E, E2), (O1, O2), (MEMORY, MEMORY2)):
+def mixing(sums: Floats, counts: Floats, before: Floats) -> Mixing:
+    """`sums` and `counts` are those of `Means`. `before` has the means of DRIFTING in the window before."""
+    means = Means(sums, counts)
+    halves = np.concatenate(means.halves, axis=1)[0]  # by half of a copy, temperature, series and lane
+
+    def variance(series: int, square: int) -> Floats:
         mean_square = means.of(square)[0]
-        variances[series] = mean_square - means.of(series)[0] ** 2 + _ROUNDING * mean_square + 1e-300
-        between.append(halves[:, :, series].var(axis=0) / variances[series])
+        return mean_square - means.of(series)[0] ** 2 + _ROUNDING * mean_square + 1e-300
 
+    between = [
+        halves[:, :, series].var(axis=0) / variance(series, square)
+        for series, square in ((E, E2), (O1, O2), (MEMORY, MEMORY2))
+    ]
     used = counts > 0
-    blocks = sums[used, :, :, O1, :lanes] / counts[used, None, None, None]
-    inefficiency = (
-        blocks.var(axis=(0, 1)).sum(axis=-1) / variances[O1].sum(axis=-1) * counts.sum() / (BLOCKS - 1)
-    )
-    changes = means.of(list(DRIFTING))[0] - before[..., :lanes]
-    changes *= np.abs(changes) > _ROUNDING * np.abs(before[..., :lanes])
-    drifts = np.stack([np.sum(changes**power, axis=-1) for power in range(3)], axis=-1)
+    of_blocks = (sums[used, :, :, O1] / counts[used, None, None, None]).var(axis=(0, 1))
+    inefficiency = of_blocks.sum(axis=-1) / variance(O1, O2).sum(axis=-1) * counts.sum() / (BLOCKS - 1)
+
+    changes = means.of(list(DRIFTING))[0] - before
+    changes *= np.abs(changes) > _ROUNDING * np.abs(before)
+    drifts = np.stack([changes.sum(axis=-1), (changes**2).sum(axis=-1)], axis=-1)
     return Mixing(np.max(between, axis=(0, 2)), np.maximum(inefficiency / 2, 0.5), drifts)
 
 
 def has_drifted(drifts: Floats) -> NDArray[np.bool_]:
     """By temperature: whether the samples' changes have a common sign. Sums over several groups serve too."""
-    _, total, squares = np.moveaxis(drifts, -1, 0)
+    total, squares = np.moveaxis(drifts, -1, 0)
     return ~np.all(total**2 <= MAX_DRIFT**2 * squares, axis=-1)
 
 

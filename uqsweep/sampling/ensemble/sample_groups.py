@@ -4,6 +4,7 @@ import math
 import time
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class SampleGroup:
 
     setup: Setup
     number: int
-    lanes: int = WORD_LANES  # the samples that count. All 64 run and decide, so that adding some changes none
+    lanes: int = WORD_LANES  # the samples that are averaged. All 64 run, and any of them can show a flaw
     least: int = 0  # sweeps
 
     @cached_property
@@ -50,10 +51,11 @@ class SampleGroup:
         return SECONDS_TO_SET_UP + sweeps * self.setup.seconds_per_sweep
 
     def finished(self, record: Record) -> bool:
+        """Whether a run with this limit would have ended in the same window."""
         if "window" not in record:
             return False
-        (start, end), ends = record["window"].tolist(), [0, *self.setup.ends]
-        return end in ends and ends[ends.index(end) - 1] == start and (record["settled"] or end == ends[-1])
+        window, ends = tuple(record["window"].tolist()), self.setup.ends
+        return window in pairwise([0, *ends]) and (record["settled"] or window[1] == ends[-1])
 
     def advance(self, record: Record | None, seconds: float) -> Record:
         deadline, copies, ends = time.monotonic() + seconds, Copies(self.setup, self.number), self.setup.ends
@@ -61,13 +63,11 @@ class SampleGroup:
             elapsed, before = record["elapsed"], record["before"]
             _restore(copies, record)
         else:
-            elapsed, before = (
-                0,
-                np.full((len(self.setup.betas), len(equilibration.DRIFTING), WORD_LANES), np.nan),
-            )
+            elapsed = 0
+            before = np.full((len(self.setup.betas), len(equilibration.DRIFTING), WORD_LANES), np.nan)
             copies.start()
 
-        for start, end in zip([0, *ends], ends, strict=False):
+        for start, end in pairwise([0, *ends]):
             if end <= elapsed:
                 continue
             edges = -(-(end - start) * np.arange(BLOCKS + 1) // BLOCKS)
@@ -79,15 +79,11 @@ class SampleGroup:
                 copies.advance(rows, elapsed - start, block)
                 elapsed += rows
                 if elapsed < end and time.monotonic() > deadline:
-                    return {
-                        "version": VERSION,
-                        "limit": ends[-1],
-                        "elapsed": elapsed,
-                        "before": before,
-                    } | _saved(copies)
+                    head = {"version": VERSION, "limit": ends[-1], "elapsed": elapsed, "before": before}
+                    return head | _saved(copies)
             window = _Window(copies, edges, before)
             may_end = not self.setup.sweeps and end >= max(self.least, self.setup.least_sweeps)
-            if (settled := may_end and not window.flaws(WORD_LANES).any()) or end == ends[-1]:
+            if (settled := may_end and not window.flaws.any()) or end == ends[-1]:
                 head = {"version": VERSION, "window": np.array([start, end]), "settled": settled}
                 return head | window.results(self.lanes)
             before = Means(copies.sums["series"], np.diff(edges)).of(list(equilibration.DRIFTING))[0]
@@ -115,27 +111,26 @@ class _Window:
         self.copies, self.setup, self.sums = copies, copies.setup, copies.sums
         self.edges, self.before, self.sweeps = edges, before, int(edges[-1])
 
-    def mixing(self, lanes: int) -> equilibration.Mixing:
-        return equilibration.mixing(self.sums["series"], np.diff(self.edges), self.before, lanes)
+    @cached_property
+    def mixing(self) -> equilibration.Mixing:
+        return equilibration.mixing(self.sums["series"], np.diff(self.edges), self.before)
 
-    def round_trips(self, lanes: int) -> float:
+    @property
+    def round_trips(self) -> float:
         """Of the slowest sample, for each of its configurations. A single rung needs none."""
-        if len(self.setup.ladder) == 1:
+        if (rungs := len(self.setup.ladder)) == 1:
             return math.nan
-        return float(self.copies.counter("round_trips")[:, :lanes].mean(axis=0).min()) / len(
-            self.setup.ladder
-        )
+        return float(self.copies.counter("round_trips").mean(axis=0).min()) / rungs
 
-    def flaws(self, lanes: int) -> np.ndarray:
-        """Only the samples that count can have one, but all of them can show a drift."""
-        found = self.mixing(lanes)._replace(drifts=self.mixing(WORD_LANES).drifts)
-        return equilibration.flaws(found, self.sweeps, self.round_trips(lanes))
+    @property
+    def flaws(self) -> np.ndarray:
+        return equilibration.flaws(self.mixing, self.sweeps, self.round_trips)
 
     def results(self, lanes: int) -> Record:
         copies, setup = self.copies, self.setup
         moments = self._moments(jackknife=BY_SAMPLE in setup.measure)[..., :lanes]
-        record = {"moments": moments[:, 0], "flaws": self.flaws(lanes), **self.mixing(lanes)._asdict()}
-        record |= {"flips": self.sums["flips"], "round_trips": self.round_trips(lanes)}
+        record = {"moments": moments[:, 0], "flaws": self.flaws, **self.mixing._asdict()}
+        record |= {"flips": self.sums["flips"], "round_trips": self.round_trips}
         if setup.algorithm != "wolff":
             record |= {"flips": copies.counter("flips").sum(axis=0)[copies.recorded]}
             record |= {"swaps": copies.counter("swaps").sum(axis=0)}
