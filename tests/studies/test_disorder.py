@@ -112,6 +112,44 @@ def test_a_precision_adds_samples():
     assert run.converged and run.energy_err <= 0.005 and 128 < run.samples_done < 2000
 
 
+def test_a_precision_does_not_trust_the_error_of_two_samples():
+    run = uqsweep.simulate("ising_2d", size=4, beta=0.4, flipped=0.3, samples=2, precision={"energy": 0.05})
+    assert run.samples_done == 64
+
+
+@pytest.mark.parametrize(("J", "flipped", "seed"), [(1, 4e-4, 3), (-1, 1 - 4e-4, 0)])
+def test_errors_allow_for_a_defect_that_no_sample_has(J, flipped, seed):
+    point = {"beta": 0.7, "h": 0, "J": J, "flipped": flipped}
+    assert np.ptp(sample_moments(SQUARE, point, "uniform", seed, 128)["energy"]) < 1e-12
+    run = simulate(SQUARE, **point, samples=128, sweeps=20_000, seed=seed)
+    # All 18 bonds are alike, so to first order there are two kinds of sample.
+    energies = sample_moments(SQUARE, point | {"J": 1, "flipped": 0.02}, "uniform", 0, 64)["energy"]
+    clean, with_one = np.unique(energies.round(9))[:2]
+    assert agrees(run, "energy", clean + 18 * 4e-4 * (with_one - clean))
+
+
+def test_a_cold_specific_heat_has_an_error_of_its_own_size():
+    point = {"beta": 5.0, "h": 0.0, "J": 0.0, "h_spread": 2.0}
+    run, each = simulate(SQUARE, **point), sample_moments(SQUARE, point, "uniform", 0, 256)["specific_heat"]
+    assert run.specific_heat_err == pytest.approx(each.std() / 16, rel=0.15)
+
+
+def test_frozen_curves_have_errors():
+    point = {"beta": 5.0, "broken": 0.15}  # one sample in 200 has a free spin
+    run = simulate(SQUARE, **point, samples=64, measure=["correlation", "distribution"], algorithm="wolff")
+    free = 0.15**4
+    assert run.correlation[1] == 1 and agrees(run.isel(distance=1), "correlation", 1 - 2 * free)
+    assert agrees(run.isel(value=1), "distribution", 9 * free / 4 / (2 / 9))
+    assert (run.distribution_err > 0).all()
+
+
+def test_a_length_that_is_lost_in_noise_has_an_upper_limit():
+    hot = {"size": 6, "beta": np.linspace(0, 0.03, 6), "flipped": 0.5, "samples": 64}
+    run = uqsweep.simulate("ising_2d", **hot, measure="correlation_length")
+    assert run.correlation_length.isnull().any()
+    assert ((run.correlation_length_err >= 0) & (run.correlation_length_err < 0.5)).all()
+
+
 def test_a_sample_changes_gradually_and_ignores_the_other_parameters():
     def draw(first=0, **point):
         energy = Hamiltonian.at(Lattice("square", 20), Parameters.of({"beta": 1, "h": 0, "J": 1} | point))

@@ -52,6 +52,16 @@ def test_more_samples_keep_the_old_ones(tmp_path, monkeypatch, started):
     assert_same_results(tmp_path / "parts", tmp_path / "whole")
 
 
+@pytest.mark.parametrize("length", [{}, {"sweeps": 100}])
+def test_a_glass_can_be_planned(length):
+    assert "glass" in str(uqsweep.plan({"studies": {"glass": GLASS | length}}))
+
+
+def test_a_precision_runs_no_group_twice(started):
+    run = uqsweep.simulate("ising_2d", size=3, beta=0.3, broken=0.3, samples=70, precision={"energy": 0.005})
+    assert started == list(range(int(run.samples_done) // 64)) and len(started) > 2
+
+
 def test_more_temperatures_keep_the_finished_points(tmp_path):
     before = run(tmp_path / "store").to_dataset().load()
     after = run(tmp_path / "store", beta=[0.5, 0.7, 1.0]).to_dataset()

@@ -43,6 +43,11 @@ class Realizations(NamedTuple):
         present = (self.occupied[:, ends[:, 0]] & self.occupied[:, ends[:, 1]]).view(np.int8)
         return present * self.signs if coupling == "J" else present
 
+    def count_defects(self, samples: int) -> NDArray[np.int64]:
+        """In the first so many samples, by the kinds of `Defects`."""
+        signs, occupied = self.signs[:samples], self.occupied[:samples]
+        return np.array([np.count_nonzero(each) for each in (signs < 0, signs == 0, ~occupied)])
+
 
 def draw(
     lattice: Lattice, defects: Defects, spreads: Sequence[str], seed: int, numbers: Sequence[int]

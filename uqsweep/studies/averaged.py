@@ -8,8 +8,8 @@ from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.models.orders import ORDERS, UNIFORM
 from uqsweep.sampling.ensemble.averages import AVERAGED
-from uqsweep.sampling.ensemble.job import CURVES, Ensemble
-from uqsweep.sampling.ensemble.setup import Setup
+from uqsweep.sampling.ensemble.job import Ensemble
+from uqsweep.sampling.ensemble.setup import CURVES, Setup
 from uqsweep.sampling.kernels.frustration import check_clusters
 from uqsweep.sampling.kernels.sampler import MAX_MEMORY, check_limits
 from uqsweep.sampling.ladders import LadderSearch
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 COPIES, MOST_COPIES = 2, 256  # of one sample
 MAX_COUPLING = 1e4  # β times any. Random couplings are summed as float32, and ΔE is then still good to 0.1%
-STORED_SAMPLE = 130  # bytes at each temperature, in the record of its group
 
 
 @dataclass(frozen=True)
@@ -86,31 +85,28 @@ class AveragedPoint:
 
     @property
     def parts_bytes(self) -> float:
-        return STORED_SAMPLE * self.ensemble().samples * self.study.points_per_job
+        ensemble = self.ensemble()
+        return ensemble.n_groups * ensemble.setup.record_bytes
 
     def memory(self, *, whole: bool) -> float:
         return self.ensemble().setup.memory
 
     def recipe(self) -> Recipe:
-        beta, ladder = (
-            self.point.beta,
-            (yield from find_ladder(self.search)) if self.study.is_tempered else None,
-        )
+        beta = self.point.beta
+        ladder = (yield from find_ladder(self.search)) if self.study.is_tempered else None
         ensemble = self.ensemble(ladder)
         (record,) = yield [ensemble]
         values = self._values(record, ensemble.setup.betas.index(beta), ensemble.setup.copies)
-        return values | (
-            ladder_values(ladder, beta, record["swap_rates"], record["round_trips"]) if ladder else {}
-        )
+        if ladder:
+            values |= ladder_values(ladder, beta, record["swap_rates"], record["round_trips"])
+        return values
 
     def _values(self, record: Record, row: int, copies: int) -> dict[str, Any]:
         values: dict[str, Any] = {}
         for column, name in enumerate(AVERAGED):
             if name in self.study.observables or name in self.study.measure:
-                values[name], values[f"{name}_err"] = (
-                    record["values"][row, column],
-                    record["errors"][row, column],
-                )
+                values[name] = record["values"][row, column]
+                values[f"{name}_err"] = record["errors"][row, column]
             if name in self.study.observables and "by_sample" in record:
                 for kind in "by_sample", "by_sample_err":
                     values[f"{name}_{kind}"] = record[kind][column, row, : self.study.samples]

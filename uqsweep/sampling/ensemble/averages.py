@@ -5,15 +5,14 @@ and a Binder ratio or a correlation length is a ratio of means.
 """
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from uqsweep.models.base import Floats
-from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.lattice import Lattice
 from uqsweep.models.observables import CORRELATION_LENGTH, OBSERVABLES, OF_THE_ORDER, Moments, evaluate
+from uqsweep.sampling.measures.correlation_length import length_and_error
 from uqsweep.sampling.statistics.jackknife import SECANT, errors_of
 
 MOST_BLOCKS = 1024  # of the jackknife. Sample s is in block s modulo this, so memory stays bounded
@@ -21,32 +20,31 @@ COARSE_BLOCKS = 64  # of the shifts that are kept. They give an error to 9%, and
 AVERAGED = OBSERVABLES | OF_THE_ORDER | {"correlation_length": CORRELATION_LENGTH}
 # Fields of `Moments`, and ⟨m⁴⟩, ⟨O⁴⟩, S(Q) and S(Q + k), from which the others follow.
 MOMENTS = (
-    *("m", "abs_m", "square", "fourth", "bond", "energy", "m_variance", "abs_m_variance"),
-    *(
-        "reduced_energy_variance",
-        "order",
-        "order_square",
-        "order_fourth",
-        "order_variance",
-        "at_q",
-        "beside_q",
-    ),
+    *("m", "abs_m", "square", "fourth", "bond", "energy"),
+    *("m_variance", "abs_m_variance", "reduced_energy_variance"),
+    *("order", "order_square", "order_fourth", "order_variance"),
+    *("at_q", "beside_q"),
 )
-_SAME = 1e-12  # relative: samples that differ by less show no scatter
+AT_Q, BESIDE_Q = MOMENTS.index("at_q"), MOMENTS.index("beside_q")
+_LENGTH = list(AVERAGED).index("correlation_length")
 _FROZEN = 1e15  # a greater ratio of structure factors has only rounding below the line
 
 
 def observables(moments: Floats, beta: Any, lattice: Lattice) -> Floats:
     """From an array whose first axis holds MOMENTS, one whose first axis holds AVERAGED."""
-    known = dict(zip(MOMENTS, moments, strict=True))
-    fourth, order_fourth = known.pop("fourth"), known.pop("order_fourth")
+    known = dict(zip(MOMENTS[:AT_Q], moments[:AT_Q], strict=True))
+    known["structure_ratio"] = _structure_ratio(moments)
+    known["fourth_cumulant"] = known.pop("fourth") - 3 * known["square"] ** 2
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratio = known.pop("at_q") / known.pop("beside_q")
-        known["structure_ratio"] = np.where(ratio < _FROZEN, ratio, np.nan)
-        known["order_kurtosis"] = order_fourth / known["order_square"] ** 2 - 3
-    known["fourth_cumulant"] = fourth - 3 * known["square"] ** 2
+        known["order_kurtosis"] = known.pop("order_fourth") / known["order_square"] ** 2 - 3
     found = evaluate(Moments(**known, wave_number=2 * math.pi / lattice.shape[0]), beta, AVERAGED)
     return np.array(list(found.values()))
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def _structure_ratio(moments: Floats) -> Floats:
+    ratio = moments[AT_Q] / moments[BESIDE_Q]
+    return np.where(ratio < _FROZEN, ratio, np.nan)
 
 
 class Averages:
@@ -64,11 +62,12 @@ class Averages:
 
     def resampled(self) -> tuple[Floats, Floats]:
         """The means of all samples and of all but each block, along the last axis, and the shares kept."""
-        sums, count = np.moveaxis(self.sums, 0, -1), self.counts.sum()
-        total = sums.sum(axis=-1, keepdims=True)
+        used = np.count_nonzero(self.counts)
+        sums, counts = np.moveaxis(self.sums[:used], 0, -1), self.counts[:used]
+        total, count = sums.sum(axis=-1, keepdims=True), counts.sum()
         with np.errstate(invalid="ignore", divide="ignore"):  # one sample has no error
-            means = np.concatenate([total / count, (total - sums) / (count - self.counts)], axis=-1)
-        return means, 1 - self.counts / count
+            means = np.concatenate([total / count, (total - sums) / (count - counts)], axis=-1)
+        return means, 1 - counts / count
 
     def coarse(self) -> "Averages":
         """The same, with sample s in block s modulo COARSE_BLOCKS."""
@@ -91,40 +90,17 @@ def shifts_of(means: Floats, kept: Floats, beta: float, lattice: Lattice) -> Flo
 
 
 def estimates(
-    means: Floats, kept: Floats, beta: float, lattice: Lattice, unseen: Mapping[str, float] | None = None
+    means: Floats, kept: Floats, beta: float, lattice: Lattice, unseen: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
     """The values and errors of AVERAGED, from the resampled means of MOMENTS.
 
-    `unseen` is what one more sample, of a kind that none of these has, might add to each mean. Where few
-    samples carry a moment's scatter, its tail has not been met. The error allows for that, over their number.
+    The errors also allow for a change of each mean by its entry of `unseen`.
     """
-    change = SECANT * np.array([(unseen or {}).get(name, 0.0) for name in MOMENTS]) / _carriers(means)
-    functions = observables(np.column_stack([means, *[means[:, 0] + change] * 2]), beta, lattice)
-    return functions[:, 0], errors_of(functions, kept)
-
-
-def _carriers(means: Floats) -> Floats:
-    """By moment, the blocks over their kurtosis: a third of Gaussian ones, and 1 for one outlier."""
-    shifts = means[:, 1:] - means[:, :1]
-    largest = np.abs(shifts).max(axis=1, keepdims=True)
-    scatters = largest * shifts.shape[1] > _SAME * np.abs(means[:, :1])
-    squares = np.divide(shifts, largest, out=np.zeros_like(shifts), where=scatters) ** 2
-    return np.maximum(squares.sum(axis=1) ** 2 / np.maximum((squares**2).sum(axis=1), 1), 1)
-
-
-def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> dict[str, float]:
-    """About what the moments gain if this share of the time one spin is flipped out of saturated order."""
-    n_spins, couplings = energy.n_spins, [energy.K, energy.B, *dict(energy.further).values()]
-    step, variance, cost = 2 / n_spins, 4 / n_spins, 4 * max(map(abs, couplings))
-    powers = -step, -2 * step, -4 * step * (1 - step), variance
-    changes = {
-        **dict(zip(("abs_m", "square", "fourth", "abs_m_variance"), powers, strict=True)),
-        **dict(zip(("order", "order_square", "order_fourth", "order_variance"), powers, strict=True)),
-        "m": 0 if energy.has_flip_symmetry else step,
-        "m_variance": variance,
-        "beside_q": 4.0,
-        "bond": 2 * step,
-        "energy": cost / n_spins,
-        "reduced_energy_variance": (beta * cost) ** 2 / n_spins,
-    }
-    return {name: share * each for name, each in changes.items()}
+    changed = means[:, 0] + SECANT * unseen
+    resamples = np.column_stack([means, changed, changed])
+    functions, ratios = observables(resamples, beta, lattice), _structure_ratio(resamples)
+    errors = errors_of(functions, kept)
+    # Where ξ is lost in noise, some resamples have no real root.
+    _, of_ratio = length_and_error(ratios[0], errors_of(ratios[None], kept)[0], lattice)
+    errors[_LENGTH] = np.fmax(errors[_LENGTH], of_ratio)
+    return functions[:, 0], errors

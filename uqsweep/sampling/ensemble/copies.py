@@ -33,7 +33,7 @@ class Copies:
     def __init__(self, setup: Setup, group: int) -> None:
         self.setup, self.group, energy, n_spins = setup, group, setup.energy, setup.energy.n_spins
         disorder = energy.realizations(setup.seed, range(group * WORD_LANES, (group + 1) * WORD_LANES))
-        self.sampler = setup.sampler(disorder if energy.is_disordered else None)
+        self.disorder, self.sampler = disorder, setup.sampler(disorder if energy.is_disordered else None)
         self.recorded = np.isin(setup.ladder, setup.betas)
         self.spatial = Spatial(energy, setup.order, np.pad(as_words(disorder.occupied), (0, MARGIN)))
         factors = disorder.occupied.view(np.int8) if energy.defects.vacancies else None

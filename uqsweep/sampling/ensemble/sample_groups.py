@@ -12,8 +12,9 @@ from uqsweep.models.base import Floats
 from uqsweep.models.observables import BY_SAMPLE
 from uqsweep.models.orders import OVERLAP
 from uqsweep.sampling.ensemble import equilibration
-from uqsweep.sampling.ensemble.averages import MOMENTS, observables, one_flip
+from uqsweep.sampling.ensemble.averages import AT_Q, BESIDE_Q, observables
 from uqsweep.sampling.ensemble.copies import Copies
+from uqsweep.sampling.ensemble.rare import deviation_sums, one_flip
 from uqsweep.sampling.ensemble.series import BLOCKS, Means, thermal_moments
 from uqsweep.sampling.ensemble.setup import Setup
 from uqsweep.sampling.kernels.lanes import WORD_LANES
@@ -30,10 +31,11 @@ class SampleGroup:
 
         moments                  of each sample, by `MOMENTS`, temperature and lane
         errors                   of each sample's observables, if they are wanted
-        correlation, distribution    their sums over the samples, and the sums of their squares
+        correlation, distribution    their sums over the samples, those of their squares, and `deviation_sums`
         flaws, between, tau_int, drifts, flips
 
-    With tempering it also has `swaps` and `round_trips`. A checkpoint has `elapsed`, the sums and the states.
+    It counts the `defects`, and with tempering `swaps` and `round_trips`.
+    A checkpoint has `elapsed`, the sums and the states.
     """
 
     setup: Setup
@@ -131,13 +133,17 @@ class _Window:
         moments = self._moments(jackknife=BY_SAMPLE in setup.measure)[..., :lanes]
         record = {"moments": moments[:, 0], "flaws": self.flaws, **self.mixing._asdict()}
         record |= {"flips": self.sums["flips"], "round_trips": self.round_trips}
+        record |= {"defects": copies.disorder.count_defects(lanes)}
         if setup.algorithm != "wolff":
             record |= {"flips": copies.counter("flips").sum(axis=0)[copies.recorded]}
             record |= {"swaps": copies.counter("swaps").sum(axis=0)}
         if BY_SAMPLE in setup.measure:
             record["errors"] = self._errors(moments)
-        for name, curves in self._curves().items():
-            record[name] = np.array([np.sum(curves[..., :lanes] ** power, axis=-1) for power in (1, 2)])
+        for name, of_all in self._curves().items():
+            curves = of_all[..., :lanes]
+            mean = curves.mean(axis=-1, keepdims=True)
+            sums = curves.sum(axis=-1), (curves**2).sum(axis=-1), *deviation_sums(curves - mean, mean)
+            record[name] = np.array(sums)
         return record
 
     def _snapshots(self, name: str) -> Floats:
@@ -153,12 +159,9 @@ class _Window:
             overlap=self.setup.order == OVERLAP,
         )
         if name in self.sums:
-            waves = Means(
-                self.sums[name][:, : self.copies.measured_copies], self._snapshots(name), jackknife=jackknife
-            )
-            moments[[MOMENTS.index("at_q"), MOMENTS.index("beside_q")]] = (
-                self.copies.spatial.structure_factors(waves)
-            )
+            sums = self.sums[name][:, : self.copies.measured_copies]
+            waves = Means(sums, self._snapshots(name), jackknife=jackknife)
+            moments[[AT_Q, BESIDE_Q]] = self.copies.spatial.structure_factors(waves)
         return moments
 
     @np.errstate(invalid="ignore")  # a frozen sample's ratios may be infinite
@@ -167,10 +170,8 @@ class _Window:
         energy, betas, errors = self.setup.energy, self.setup.betas, []
         share = SECANT * UNSEEN_EVENTS / (self.sweeps * self.setup.copies)
         for rung, beta in enumerate(betas):
-            own, flip = moments[:, :, rung], one_flip(energy, beta)
-            with_flips = (
-                own[:, :1] + share * np.array([flip.get(name, 0.0) for name in MOMENTS])[:, None, None]
-            )
+            own = moments[:, :, rung]
+            with_flips = own[:, :1] + one_flip(energy, beta, share)[:, None, None]
             found = observables(np.concatenate([own, with_flips], axis=1), beta, energy.lattice)
             shifts = found[:, 1:] - found[:, :1]
             scatter = np.sqrt((1 - 1 / BLOCKS) * np.sum(shifts[:, :-1] ** 2, axis=1))

@@ -7,6 +7,7 @@ from hashlib import blake2b
 
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.models.observables import BY_SAMPLE
 from uqsweep.models.orders import OVERLAP, UNIFORM
 from uqsweep.sampling.costs import MEASURING_SHARE, expected_tau
 from uqsweep.sampling.ensemble.equilibration import doubling_windows, fixed_windows
@@ -23,6 +24,9 @@ VERSION = 2  # of the starts, the rules and the records
 LEAST_WORK, MOST_WORK, CLUSTER_WORK = 2**25, 2**37, 32
 UPDATE_NANOSECONDS = 0.15  # timed, with the measurements of every sweep. It tracks no CPU
 LEAST_SWEEPS, LEAST_LIMIT = 256, 2**13
+# Bytes at each temperature: of a sample's moments, of its errors, and of a group's sums at a curve's point.
+STORED_SAMPLE, STORED_ERRORS, STORED_PLACE = 130, 52, 32
+CURVES = "correlation", "distribution"
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,14 @@ class Setup:
             )
         tau = expected_tau(self.energy.scaled(self.betas[0]), self.algorithm)
         return min(max(self.least_sweeps, int(500 * tau)), self.ends[-1])
+
+    @property
+    def record_bytes(self) -> int:
+        """Of one finished group."""
+        lattice, measure = self.energy.lattice, set(self.measure)
+        places = sum(len(MEASURES[name].axis(lattice)) for name in measure.intersection(CURVES))
+        each_sample = STORED_SAMPLE + STORED_ERRORS * (BY_SAMPLE in measure)
+        return len(self.betas) * (WORD_LANES * each_sample + STORED_PLACE * places)
 
     @property
     def memory(self) -> float:

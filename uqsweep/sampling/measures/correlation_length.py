@@ -92,7 +92,6 @@ class CorrelationLength(Measure):
         add_waves(sums, samples, waves_of(hamiltonian.lattice, self.order, couplings), float(hamiltonian.B))
 
     def estimate(self, blocks: Blocks, excitations: Sequence[Excitation]) -> tuple[Any, Any]:
-        """Where the root is not real, the error is the greatest length that the samples allow."""
         squares = blocks.means[MEANS:].reshape(-1, WAVES, blocks.means.shape[1]) ** 2
         at_q = blocks.means[AT_Q] - squares[:, 0].sum(axis=0)
         beside = blocks.means[BESIDE_Q] - squares[:, 1:].sum(axis=(0, 1))
@@ -105,19 +104,20 @@ class CorrelationLength(Measure):
         changed = np.maximum(beside[0] + missed, beside[0] / SECANT**2)
         at_q, beside = np.append(at_q, [at_q[0]] * len(missed)), np.append(beside, changed)
         ratios = at_q / np.where(beside * blocks.samples > NO_FLIP, beside, math.nan)
-        ratio, error = ratios[0], blocks.errors(ratios[None])[0]
-        if ratio < 1:
-            return math.nan, self._length(ratio + SECANT * error)
-        # The root is far from linear where its argument is lost in noise, so take its longer side.
-        length = self._length(ratio)
-        return length, max(self._length(ratio + error) - length, length - self._length(ratio - error))
+        return length_and_error(ratios[0], blocks.errors(ratios[None])[0], self.hamiltonian.lattice)
 
-    def _length(self, ratio: float) -> float:
-        """At this S(Q)/S(Q + k), and 0 below 1."""
-        k = 2 * math.pi / self.hamiltonian.lattice.shape[0]
-        return float(
-            CORRELATION_LENGTH.formula(Moments(structure_ratio=np.maximum(ratio, 1), wave_number=k), None)
-        )
+
+def length_and_error(ratio: float, error: float, lattice: Lattice) -> tuple[float, float]:
+    """From S(Q)/S(Q + k). Where the root is not real, the error is the greatest length that it allows."""
+
+    def length(ratio: float) -> float:
+        moments = Moments(structure_ratio=np.maximum(ratio, 1), wave_number=2 * math.pi / lattice.shape[0])
+        return float(CORRELATION_LENGTH.formula(moments, None))
+
+    if ratio < 1:
+        return math.nan, length(ratio + SECANT * error)
+    # The root is far from linear where its argument is lost in noise, so take its longer side.
+    return length(ratio), max(length(ratio + error) - length(ratio), length(ratio) - length(ratio - error))
 
 
 @kernel

@@ -1,0 +1,69 @@
+"""What an error allows for beyond the scatter: rare samples, of a kind that none of those drawn was.
+
+One such sample has a loose spin, or a defect. It counts in full where one sample carries all of the scatter
+or none does, since the tail of the law has then not been met, and less the more samples carry it.
+"""
+
+import math
+
+import numpy as np
+
+from uqsweep.models.base import Floats
+from uqsweep.models.hamiltonian import Hamiltonian
+from uqsweep.sampling.ensemble.averages import MOMENTS
+
+_SAME = 1e-12  # relative: samples that differ by less show no scatter
+_SCHOTTKY = 2  # about the βΔE at which a loose spin adds most to the specific heat
+
+
+def deviation_sums(deviations: Floats, mean: Floats) -> Floats:
+    """Those of the second and the fourth powers, along the last axis."""
+    squares = np.where(np.abs(deviations) > _SAME * np.abs(mean), deviations, 0) ** 2
+    return np.array([squares.sum(axis=-1), (squares**2).sum(axis=-1)])
+
+
+def rare_samples(sums: Floats, missing_defects: float) -> Floats:
+    """How many to allow for, from `deviation_sums`.
+
+    The samples that carry the scatter are their number over their kurtosis: a third of Gaussian ones, and 1
+    for one outlier. The count of defects is Poisson's, which samples that have none don't show.
+    """
+    squares, fourths = sums
+    carriers = np.divide(squares**2, fourths, out=np.ones_like(squares), where=fourths > 0)
+    return np.maximum(1 / np.maximum(carriers, 1), math.sqrt(missing_defects))
+
+
+def missing_defects(energy: Hamiltonian, samples: int, counts: Floats) -> float:
+    """How far the `counts` of `Defects` lie from their means, for kinds that are nowhere or everywhere."""
+    flipped, broken, vacancies = energy.defects
+    places = samples * np.array([energy.lattice.n_bonds, energy.lattice.n_bonds, energy.n_spins])
+    means = places * np.array([flipped * (1 - broken), broken, vacancies])
+    return float(np.abs(counts - means)[(counts == 0) | (counts == places)].sum())
+
+
+def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> Floats:
+    """About what MOMENTS gain if this share of the time one spin is flipped out of saturated order."""
+    n_spins, couplings = energy.n_spins, [energy.K, energy.B, *dict(energy.further).values()]
+    step, variance, cost = 2 / n_spins, 4 / n_spins, 4 * max(map(abs, couplings))
+    reduced_cost = min(beta * cost, max(-math.log(share), _SCHOTTKY))  # a dearer flip is rarer than that
+    powers = -step, -2 * step, -4 * step * (1 - step), variance
+    changes = {
+        **dict(zip(("abs_m", "square", "fourth", "abs_m_variance"), powers, strict=True)),
+        **dict(zip(("order", "order_square", "order_fourth", "order_variance"), powers, strict=True)),
+        "m": 0 if energy.has_flip_symmetry else step,
+        "m_variance": variance,
+        "at_q": 0,
+        "beside_q": 4,
+        "bond": 2 * step,
+        "energy": cost / n_spins,
+        "reduced_energy_variance": reduced_cost**2 / n_spins,
+    }
+    return share * np.array([changes[name] for name in MOMENTS])
+
+
+def one_flip_in_curve(name: str, curve: Floats, n_spins: int) -> Floats:
+    """The same by temperature and place. It reverses two pairs, or moves a bin's weight to the next one."""
+    if name == "correlation":
+        return 4 / n_spins * (np.arange(curve.shape[1]) > 0)
+    steps = np.abs(np.diff(curve, prepend=0, append=0))
+    return np.maximum(steps[:, :-1], steps[:, 1:])
