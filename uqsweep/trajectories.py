@@ -25,7 +25,7 @@ from uqsweep.workflow.model_tables import with_model_table
 
 MAX_BYTES = 2**32  # of the series and the spins
 UPDATES_AT_ONCE = 2**28  # about a second at the most, so that Ctrl-C is heard
-_NUMBERS = TypeAdapter(dict[str, Number])
+_NUMBERS = TypeAdapter(dict[str, Number], config=Settings.model_config)
 _SERIES = ("magnetization", "energy", "order_parameter")
 
 

@@ -65,3 +65,5 @@ def test_the_series_of_any_model_ends_at_its_spins():
         uqsweep.trajectory("curie_weiss", size=4, beta=1, sweeps=1, J2=1)
     with pytest.raises(uqsweep.InputError, match=r"^J2: should be a valid number"):
         uqsweep.trajectory("ising_2d", size=4, beta=1, sweeps=1, J2=[0, 1])
+    with pytest.raises(uqsweep.InputError, match=r"^J2: .*finite"):
+        uqsweep.trajectory("ising_2d", size=4, beta=1, sweeps=1, J2=np.nan)
