@@ -8,7 +8,7 @@ import uqsweep
 from uqsweep.execution import recipes
 from uqsweep.models.hamiltonian import Parameters
 from uqsweep.models.observables import OBSERVABLES
-from uqsweep.studies import simulate
+from uqsweep.studies import simulate_estimates
 from uqsweep.studies.simulate import Simulate
 
 CLUSTER = {"system": "slurm", "cores": 64, "memory": "64GB", "walltime": "04:00:00", "jobs": 16}
@@ -50,7 +50,7 @@ def test_a_sampled_bound_uses_the_groups_of_several_rungs():
 def test_the_disk_counts_checkpoints_and_stages(store, monkeypatch, length):
     monkeypatch.setattr(recipes, "COSTLY", 0)
     monkeypatch.setattr(recipes, "LONGEST_UNDIVIDED", 0)
-    monkeypatch.setattr(simulate, "COSTLY", 0)
+    monkeypatch.setattr(simulate_estimates, "COSTLY", 0)
     workflow = {
         "studies": {"mc": {"kind": "simulate", "model": "ising_2d", "size": 256, "beta": 0.35, **length}}
     }

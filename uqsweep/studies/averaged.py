@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from uqsweep.errors import InputError
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
@@ -17,9 +17,7 @@ from uqsweep.sampling.records import Flaw, Record
 from uqsweep.studies.base import Recipe
 from uqsweep.studies.lines import expected_ladder, find_ladder, ladder_values
 from uqsweep.studies.samples import DEFAULT_SAMPLES
-
-if TYPE_CHECKING:
-    from uqsweep.studies.simulate import Simulate
+from uqsweep.studies.simulate_settings import SimulateSettings
 
 COPIES, MOST_COPIES = 2, 256  # of one sample
 MAX_COUPLING = 1e4  # β times any. Random couplings are summed as float32, and ΔE is then still good to 0.1%
@@ -27,7 +25,7 @@ MAX_COUPLING = 1e4  # β times any. Random couplings are summed as float32, and 
 
 @dataclass(frozen=True)
 class AveragedPoint:
-    study: "Simulate"
+    study: SimulateSettings
     point: Parameters
     order: str
 

@@ -42,7 +42,7 @@ from uqsweep.studies.base import (
 )
 from uqsweep.studies.settings import Count, Number
 from uqsweep.studies.sides import Side, check_couplings
-from uqsweep.studies.simulate import WIDE_SPREAD
+from uqsweep.studies.simulate_estimates import WIDE_SPREAD
 from uqsweep.studies.simulate_variables import DIAGNOSTICS, flags_at_precision
 
 MAX_COUPLING = 1000  # of β|h| and β|J|
