@@ -36,7 +36,7 @@ def why_no_transition(lattice: Lattice, point: Parameters) -> str:
     disorder = disorder_of(point)
     if point.h and min(couplings) >= 0 and H_SPREAD not in disorder:  # Lee and Yang's theorem
         return "a ferromagnet has no transition in a field: it needs h = 0"
-    if lattice.dimension == 2:
+    if lattice.has_cells and lattice.dimension == 2:
         if H_SPREAD in disorder:  # Imry and Ma's argument, which Aizenman and Wehr proved
             return "a random field destroys order in two dimensions"
         others = [each for name, each in point.further if name not in (*DISORDER, ANISOTROPY)]
