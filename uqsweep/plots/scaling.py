@@ -125,7 +125,7 @@ def crossings(result: xr.Dataset, left: Axes, right: Axes) -> None:
 
 
 def correlation_length(result: xr.Dataset, curves: Axes, places: Axes) -> None:
-    """ξ/L through its simulated points, and where successive sizes cross, beside the Binder fit's answer."""
+    """ξ/L through its simulated points, and where successive sizes cross, beside the fit's answer."""
     result = one_fit(result).dropna("xi_crossing", subset=["xi_smaller_size"])
     axis = result.attrs["axis"]
     draw_curves(curves, result, as_in_grid(result, result["xi_beta"]), "xi_over_size")
@@ -139,9 +139,10 @@ def correlation_length(result: xr.Dataset, curves: Axes, places: Axes) -> None:
     x = power_axis(places, result, sizes, nu=True, omega=True)
     places.errorbar(x(sizes), result[f"xi_crossing_{axis}"], result[f"xi_crossing_{axis}_err"], **POINTS)
     places.set_ylabel(rf"${style.SYMBOLS[axis]}$ where $\xi/L$ of successive sizes cross")
+    draw_critical_point(curves, result, vertical=True)
     draw_critical_point(places, result)
     style.legend(curves)
-    style.legend(places, title="from the Binder cumulants")
+    style.legend(places, title="from the fit")
 
 
 def peaks(result: xr.Dataset, susceptibility: Axes, heat: Axes, places: Axes, heights: Axes) -> None:
@@ -213,6 +214,9 @@ def exponents(result: xr.Dataset, first: Axes, second: Axes, third: Axes) -> Non
             (dimension - gamma_fit) / 2,
         ),
     ):
+        if result[name].isnull():  # γ/ν, with a random field
+            ax.set_axis_off()
+            continue
         x = power_axis(ax, result, means, nu=False, omega=True)
         draw_points(ax, x(means), value, error, sizes[:-1] >= result["smallest_size"].item())
         ax.plot(x(between), fit, **_FIT)
@@ -245,10 +249,13 @@ def collapse(result: xr.Dataset, first: Axes, second: Axes, third: Axes) -> None
             rf"{susceptibility}\, {L}^{{-\gamma/\nu}}" + (r" / \beta" if in_beta else r"\, T"),
         ),
     ):
+        if shown[f"scaled_{name}"].isnull().all():  # it needs γ/ν, which a random field leaves unknown
+            ax.set_axis_off()
+            continue
         draw_curves(ax, shown, sign * shown["scaled_beta"], f"scaled_{name}")
         ax.set(xlabel=rf"$({distance})\, {L}^{{1/\nu}}$", ylabel=f"${label}$")
         judged = result.sel(collapsed=name)
         if np.isfinite(spread := judged["collapse_spread"].item()):
             ax.axvspan(sign * judged["collapse_from"].item(), sign * judged["collapse_to"].item(), **_WINDOW)
             ax.set_title(f"where shaded, successive sizes differ by {100 * spread:.2g}%")
-    style.legend(third)
+    style.legend(third if third.axison else second)

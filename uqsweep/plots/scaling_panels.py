@@ -10,7 +10,8 @@ from matplotlib.axes import Axes
 from uqsweep.analysis.notation import with_error
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
-from uqsweep.models.orders import UNIFORM
+from uqsweep.models.orders import OVERLAP, UNIFORM
+from uqsweep.models.parameters import DISORDER
 from uqsweep.plots import style
 from uqsweep.scaling.curves import BINDER
 
@@ -81,7 +82,8 @@ def draw_critical_point(ax: Axes, result: xr.Dataset, *, vertical: bool = False)
 
 def power_axis(ax: Axes, result: xr.Dataset, sizes: Any, *, nu: bool, omega: bool) -> Callable[[Any], Floats]:
     """Make the x axis a power of the size, with infinite size at its left end. Returns x of a size."""
-    L, logarithmic = size_symbol(result), result.attrs["dimension"] == 4
+    is_averaged = result["order"] == OVERLAP or any(result.coords.get(name, 0) for name in DISORDER)
+    L, logarithmic = size_symbol(result), result.attrs["dimension"] == 4 and not is_averaged
     power, correction = nu / result["nu"].item(), omega * result["omega"].item()
 
     def x(size: Any) -> Floats:

@@ -5,6 +5,7 @@ known than independent errors would say.
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,13 +35,15 @@ def averaged_curves(
     if shifts is None:
         rows = [drawn(own, CAUTION * error, rng) for own, error in zip(values, errors, strict=True)]
     else:
-        rows = list(values[:, None] + np.einsum("rb,tob->ort", _weights(shifts.shape[-1], rng), shifts))
+        weights = _weights(shifts.shape[-1], model.lattice.side)
+        rows = list(values[:, None] + weights @ shifts.transpose(1, 2, 0))
     named = dict(zip(AVERAGED, rows, strict=True))
     named[RELATIVE_LENGTH] = named.pop(LENGTH) / model.lattice.shape[0]
     return InterpolatedCurves(model, beta, named, rng)
 
 
-def _weights(blocks: int, rng: np.random.Generator) -> Floats:
+@lru_cache(maxsize=32)
+def _weights(blocks: int, size: int) -> Floats:
     """By row and block. The columns are orthogonal, so the rows have the jackknife's covariance exactly."""
-    orthonormal = np.linalg.qr(rng.standard_normal((RESAMPLES, blocks)))[0]
+    orthonormal = np.linalg.qr(np.random.default_rng([size, blocks]).standard_normal((RESAMPLES, blocks)))[0]
     return np.sqrt(1 + RESAMPLES) * np.vstack([np.zeros(blocks), orthonormal])

@@ -75,13 +75,17 @@ class Curves(ABC):
     def at(self, beta: Floats) -> dict[str, Floats]:
         """Each observable, as (rows, β). NaN out of reach."""
 
+    def rows(self, name: str, beta: Floats) -> Floats:
+        """One observable of those."""
+        return self.at(beta)[name]
+
     @cached_property
     def on_grid(self) -> dict[str, Floats]:
         return self.at(self.grid)
 
     def derivatives(self, name: str, beta: float) -> tuple[Floats, Floats, Floats]:
         """The rows of an observable at one β, of its slope and of its curvature."""
-        below, here, above = self.at(beta + self.step * np.array([-1, 0, 1]))[name].T
+        below, here, above = self.rows(name, beta + self.step * np.array([-1, 0, 1])).T
         return here, (above - below) / (2 * self.step), (above - 2 * here + below) / self.step**2
 
     def following(self, name: str, beta: Floats) -> tuple[Floats, Floats]:

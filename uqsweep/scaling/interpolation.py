@@ -37,6 +37,9 @@ class InterpolatedCurves(Curves):
     def at(self, beta: Floats) -> dict[str, Floats]:
         return {name: spline.at(beta) for name, spline in self._splines.items()}
 
+    def rows(self, name: str, beta: Floats) -> Floats:
+        return self._splines[name].at(beta)
+
 
 class _Spline:
     """Its error also holds that of the interpolation, in two parts: the gap to the spline of one degree less,

@@ -61,7 +61,7 @@ def crossing(small: Curves, large: Curves, name: str = BINDER) -> Floats:
     Those of a glass hardly part on the cold side. But shared samples give precise slopes, so for averages it
     is enough to rise above the other with a slope that is clearly greater.
     """
-    gap, is_clear = _gap(large.on_grid[name], small.at(large.grid)[name])
+    gap, is_clear = _gap(large.on_grid[name], small.rows(name, large.grid))
     below, above = _swap(np.where(is_clear, gap, 0))
     needs_slope = below is not None and above is None and large.model.is_averaged
     if needs_slope:
