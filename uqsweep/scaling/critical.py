@@ -149,7 +149,9 @@ def critical_point(curves: Sequence[Curves], held: Mapping[str, float]) -> Criti
     if model.has_random_field:  # N⟨O²⟩ is then the disconnected susceptibility, which grows faster
         estimates["gamma_over_nu"] = np.nan, np.nan
     misfit, binder = fit.chi_square / (ansatz.lines * len(fit.sizes)), fit.values["binder_c"]
-    if misfit > WORST_MISFIT or not disordered_binder(model.order) < binder < ORDERED_BINDER:
+    # Disorder brings U* close to 2/3, in two dimensions or with a random field, and noise may carry it past.
+    greatest = ORDERED_BINDER + model.is_averaged * CLEAR * fit.errors["binder_c"]
+    if misfit > WORST_MISFIT or not disordered_binder(model.order) < binder < greatest:
         cause = f"χ² is {misfit:.3g} per value" if misfit > WORST_MISFIT else f"U* = {binder:.3g}"
         remedy = f"check the {' and '.join(held)} held" if held else "add larger sizes"
         raise InputError(f"the data do not follow finite-size scaling ({cause}): {remedy}")
