@@ -114,10 +114,10 @@ class Setup:
         """A rough guess of where a group's run ends: the slowest of its samples decides."""
         if self.sweeps:
             return self.ends[-1]
-        if self.algorithm == "tempering":  # a fit to spin glasses near their transition
-            return min(
-                max(self.least_sweeps, int(len(self.ladder) * self.energy.n_spins**1.25)), self.ends[-1]
-            )
+        if self.algorithm == "tempering":  # fits to the cubic glass and diluted magnet near their transitions
+            is_frustrated = self.order == OVERLAP or self.energy.defects.flipped or self.energy.spreads
+            per_rung = self.energy.n_spins ** (1.4 if is_frustrated else 1.0) / 16
+            return min(max(self.least_sweeps, int(len(self.ladder) * per_rung)), self.ends[-1])
         tau = expected_tau(self.energy.scaled(self.betas[0]), self.algorithm)
         return min(max(self.least_sweeps, int(500 * tau)), self.ends[-1])
 
