@@ -69,6 +69,8 @@ class Chain(ABC):
 
     def has_enough(self, measured: Measurement) -> bool:
         """Whether a converged run of automatic length may stop."""
+        if measured.would_sample_more(stopping.VALLEY_PATIENCE / self.work_per_sweep):
+            return False
         return stopping.has_enough(measured.found, measured.stage.sweeps, self.replicas, self.work_per_sweep)
 
     def sweeps_needed(self, measured: Measurement) -> float:

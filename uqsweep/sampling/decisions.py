@@ -96,11 +96,18 @@ class Measurement:
         cheapest = [each._replace(weight=max(each.weight, seen)) for each in single[:2]]
         return cheapest + single[2:] + [each for each in self._valleys if not self._has_sampled(each)]
 
+    def would_sample_more(self, sweeps: float) -> bool:
+        """Whether a run of this length would meet a valley often enough that the errors now allow for."""
+        valleys = () if self.hamiltonian.is_plain else self._valleys
+        return any(not self._has_sampled(each) and self._is_met_in(each, sweeps) for each in valleys)
+
+    def _is_met_in(self, valley: Excitation, sweeps: float) -> bool:
+        return valley.least_weight * sweeps * self.chain.replicas >= stopping.ENOUGH_VISITS * valley.lifetime
+
     def _has_sampled(self, valley: Excitation) -> bool:
         """Whether the jackknife holds it: it was surely met often, or it is brief and the tails are known."""
-        visits = valley.least_weight * self.stage.sweeps * self.chain.replicas / valley.lifetime
         brief = valley.lifetime <= stopping.BRIEF and self.found.events >= stopping.ENOUGH_EVENTS
-        return brief or visits >= stopping.ENOUGH_VISITS
+        return brief or self._is_met_in(valley, self.stage.sweeps)
 
     @cached_property
     def resamples(self) -> Resamples:

@@ -24,6 +24,7 @@ BRIEF = 16  # sweeps: the lifetime of a domain of ten spins that nothing holds i
 FEWEST_PATIENT_SAMPLES = 2**14
 # Amounts of work, as `costs.work_per_sweep` counts it: about a millisecond, ten of them, and a minute.
 LEAST_WORK, PATIENCE, MOST_WORK = 2**25, 2**29, 2**40
+VALLEY_PATIENCE = 8 * PATIENCE  # to meet a known valley, which would otherwise widen the errors
 
 
 def next_check(sweeps: int) -> int:
