@@ -143,6 +143,17 @@ def test_frozen_curves_have_errors():
     assert (run.distribution_err > 0).all()
 
 
+def test_a_cold_distribution_allows_for_a_sample_in_any_bin():
+    point = {"beta": 3.2, "h": 0.0, "J": 1.0, "h_spread": 1.3, "broken": 0.25}
+    few, many = (
+        simulate(SQUARE, **point, algorithm="tempering", measure="distribution", samples=count, seed=count)
+        for count in (32, 1024)
+    )
+    assert (few.distribution < many.distribution / 20).any() and agrees(
+        few, "distribution", many.distribution
+    )
+
+
 def test_a_length_that_is_lost_in_noise_has_an_upper_limit():
     hot = {"size": 6, "beta": np.linspace(0, 0.03, 6), "flipped": 0.5, "samples": 64}
     run = uqsweep.simulate("ising_2d", **hot, measure="correlation_length")

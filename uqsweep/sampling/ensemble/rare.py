@@ -61,9 +61,14 @@ def one_flip(energy: Hamiltonian, beta: float, share: float = 1.0) -> Floats:
     return share * np.array([changes[name] for name in MOMENTS])
 
 
-def one_flip_in_curve(name: str, curve: Floats, n_spins: int) -> Floats:
-    """The same by temperature and place. It reverses two pairs, or moves a bin's weight to the next one."""
+def change_of_curve(name: str, curve: Floats, sums: Floats, n_spins: int) -> Floats:
+    """How a rare sample may differ from the mean `curve`, by temperature and place, given `deviation_sums`.
+
+    Its loose spin reverses two pairs, or moves a bin's weight to the next one. And where cold samples each
+    lie in a few bins, it may differ in any bin by as much as they do in theirs.
+    """
     if name == "correlation":
         return 4 / n_spins * (np.arange(curve.shape[1]) > 0)
-    steps = np.abs(np.diff(curve, prepend=0, append=0))
-    return np.maximum(steps[:, :-1], steps[:, 1:])
+    steps, (squares, fourths) = np.abs(np.diff(curve, prepend=0, append=0)), sums
+    usual = np.sqrt(np.divide(fourths, squares, out=np.zeros_like(squares), where=squares > 0))
+    return np.maximum(np.maximum(steps[:, :-1], steps[:, 1:]), usual.max(axis=1, keepdims=True))

@@ -22,7 +22,7 @@ from uqsweep.sampling.records import VERSION, Record
 from uqsweep.sampling.statistics.jackknife import SECANT
 from uqsweep.sampling.statistics.unseen import UNSEEN_EVENTS
 
-SECONDS_TO_SET_UP = 3e-3  # timed
+SECONDS_TO_SET_UP = 9e-3  # timed, with the calls for each block and the tests of the last window
 
 
 @dataclass(frozen=True)

@@ -100,7 +100,7 @@ class Totals:
         mean, square = sums[:2] / count
         variance = np.maximum(square - mean**2, 0) / (count - 1)
         rare_share = rare.rare_samples(sums[2:], missing_defects) / count
-        variance += (rare.one_flip_in_curve(name, mean, n_spins) * rare_share) ** 2
+        variance += (rare.change_of_curve(name, mean, sums[2:], n_spins) * rare_share) ** 2
         if name == "distribution":  # any bin may be short of a few sweeps
             spacing = 2 * bins_of(n_spins).width / n_spins
             variance += (UNSEEN_EVENTS / self.sums["sweeps"] / spacing) ** 2
