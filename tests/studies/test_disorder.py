@@ -149,9 +149,8 @@ def test_a_cold_distribution_allows_for_a_sample_in_any_bin():
         simulate(SQUARE, **point, algorithm="tempering", measure="distribution", samples=count, seed=count)
         for count in (32, 1024)
     )
-    assert (few.distribution < many.distribution / 20).any() and agrees(
-        few, "distribution", many.distribution
-    )
+    assert (few.distribution < many.distribution / 20).any()
+    assert agrees(few, "distribution", many.distribution)
 
 
 def test_a_length_that_is_lost_in_noise_has_an_upper_limit():

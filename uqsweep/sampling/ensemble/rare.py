@@ -68,7 +68,7 @@ def change_of_curve(name: str, curve: Floats, sums: Floats, n_spins: int) -> Flo
     lie in a few bins, it may differ in any bin by as much as they do in theirs.
     """
     if name == "correlation":
-        return 4 / n_spins * (np.arange(curve.shape[1]) > 0)
+        return np.where(np.arange(curve.shape[1]) > 0, 4 / n_spins, 0.0)
     steps, (squares, fourths) = np.abs(np.diff(curve, prepend=0, append=0)), sums
     usual = np.sqrt(np.divide(fourths, squares, out=np.zeros_like(squares), where=squares > 0))
     return np.maximum(np.maximum(steps[:, :-1], steps[:, 1:]), usual.max(axis=1, keepdims=True))
