@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
@@ -43,12 +44,10 @@ class Patterns(NamedTuple):
 class Findings(NamedTuple):
     states: States  # the lowest that were met, rising, each turned along the field
     excess: Floats  # their energies above the first
-    twins: int  # the first so many are alike in every measured sum, and the domains are theirs
+    twins: int  # the first so many are alike in their energy and every measured sum. The domains are theirs
     is_known: bool
     is_frustrated: bool
-    domains: (
-        Floats  # a table, with a row for each time that one was met. Those that survived a quench are first
-    )
+    domains: Floats  # a table, with a row for each time that one was met. Those of quenched trials are first
     quenched: float  # the energy per site by which failed quenches from infinite temperature end too high
 
 
@@ -83,30 +82,16 @@ class Search:
         states, energies, twins = self._lowest(np.concatenate([simple, *self._periodic_states(simple)]))
         if not self.hierarchies:
             no_domains = np.zeros((0, domains.SUMS + self.patterns.amplitudes.shape[1]))
-            is_frustrated = bool(energies[0] > self.satisfied + self.tolerance)
+            is_frustrated = self._breaks_a_term(energies[0])
             return Findings(states, energies - energies[0], twins, False, is_frustrated, no_domains, 0.0)
         trusted = energies[0] if miniatures.is_wide(lattice) else self._energies(simple).min()
-        numbers = self.rng.integers(2**24, size=self.hamiltonian.n_spins)
-        patterns = self.patterns.amplitudes
+        numbers = self.rng.integers(2**24, size=self.hamiltonian.n_spins)  # whose sums tell domains apart
         for _ in range(min(ROUNDS, self.hierarchies)):
-            before, after = zip(
-                *(trials(self.around, states[0], self.rng) for _ in range(self.hierarchies)), strict=True
-            )
-            cooled = np.concatenate(after)
+            least, (uncooled, cooled) = energies[0], self._trials(states[0])
             cooled_energies = self._energies(cooled)
-            least = energies[0]
-            levels = np.unique(cooled_energies, return_index=True)[1][:MOST_STATES]
-            best = np.union1d(np.argsort(cooled_energies, kind="stable")[: 4 * MOST_STATES], levels)
-            states, energies, twins = self._lowest(np.concatenate([states, cooled[best]]))
-            improved = states[:twins].copy()
-            flips = domains.single_flips(self.around, states[:1], patterns)
-            tags = np.column_stack([numbers, flips[:, domains.COST]])
-            lasting, passing = (
-                domains.compare(
-                    self.around, improved, np.concatenate(each), patterns, tags, self.tolerance, cold
-                )
-                for each, cold in (([cooled, states[twins:]], True), (before, False))
-            )
+            states, energies, twins = self._lowest(np.concatenate([states, cooled[_best(cooled_energies)]]))
+            rivals = np.concatenate([cooled, states[twins:]])
+            improved, table = self._compare(states[:twins], rivals, uncooled, numbers)
             if not np.array_equal(improved, states[:twins]):
                 states, energies, twins = self._lowest(np.concatenate([improved, states]))
             if energies[0] >= least - self.tolerance:
@@ -120,10 +105,31 @@ class Search:
             energies - energies[0],
             twins,
             is_known=bool(is_known),
-            is_frustrated=bool(energies[0] > self.satisfied + self.tolerance),
-            domains=np.concatenate([lasting, passing]),
+            is_frustrated=self._breaks_a_term(energies[0]),
+            domains=table,
             quenched=failed.mean() / self.hamiltonian.n_spins if len(failed) else 0.0,
         )
+
+    def _breaks_a_term(self, energy: float) -> bool:
+        return bool(energy > self.satisfied + self.tolerance)
+
+    def _trials(self, state: States) -> tuple[States, States]:
+        """Those of all hierarchies, before and after their quench."""
+        before, after = zip(
+            *(trials(self.around, state, self.rng) for _ in range(self.hierarchies)), strict=True
+        )
+        return np.concatenate(before), np.concatenate(after)
+
+    def _compare(
+        self, twins: States, cooled: States, uncooled: States, numbers: NDArray[np.int64]
+    ) -> tuple[States, Floats]:
+        """The twins with each domain reversed that lowers their energy, and the table of all domains."""
+        improved, patterns = twins.copy(), self.patterns.amplitudes
+        flips = domains.single_flips(self.around, twins[:1], patterns)
+        tags = np.column_stack([numbers, flips[:, domains.COST]])
+        lasting = domains.compare(self.around, improved, cooled, patterns, tags, self.tolerance, True)
+        passing = domains.compare(self.around, improved, uncooled, patterns, tags, self.tolerance, False)
+        return improved, np.concatenate([lasting, passing])
 
     def _simple_states(self) -> States:
         """All spins up, and spins that satisfy every term or else every bond."""
@@ -136,10 +142,7 @@ class Search:
     def _periodic_states(self, simple: States) -> list[States]:
         """The lowest states of small tori, repeated. A small or unfrustrated model needs none."""
         hamiltonian, lattice = self.hamiltonian, self.hamiltonian.lattice
-        if (
-            self.hierarchies == MOST_HIERARCHIES
-            or self._energies(simple).min() <= self.satisfied + self.tolerance
-        ):
+        if self.hierarchies == MOST_HIERARCHIES or not self._breaks_a_term(self._energies(simple).min()):
             return []
         return [
             miniatures.repeated(_lowest_states(hamiltonian._replace(lattice=torus)), torus, lattice)
@@ -166,6 +169,12 @@ class Search:
         twins = min(is_twin.sum(), MOST_STATES // 2)
         order = np.concatenate([order[:twins], order[is_twin.sum() :]])[:MOST_STATES]
         return states[order], energies[order], int(twins)
+
+
+def _best(energies: Floats) -> NDArray[np.intp]:
+    """The places of the lowest trials, and of one on each of the lowest levels."""
+    levels = np.unique(energies, return_index=True)[1][:MOST_STATES]
+    return np.union1d(np.argsort(energies, kind="stable")[: 4 * MOST_STATES], levels)
 
 
 @lru_cache(maxsize=64)

@@ -97,9 +97,8 @@ def _survey(hamiltonian: Hamiltonian) -> Survey:
     stands_for = np.where(times == 1, np.minimum(length, as_cheap) ** 2, 1)
     extended = table[:, SIZE] >= EXTENDED * small.n_spins
     growth = np.where(extended, copies, 1.0)
-    table[extended, COST] *= (
-        copies / np.divide(lattice.shape, small.shape).max()
-    )  # the least growth of a wall
+    least_growth_of_a_wall = copies / np.divide(lattice.shape, small.shape).max()
+    table[extended, COST] *= least_growth_of_a_wall
     count = stands_for * growth * found.twins  # each twin has only some of the trials
 
     return Survey(
@@ -133,8 +132,19 @@ def _kinds(
     keys = _steps(size, 1) << 40 | _steps(cost, STEPS_PER_OCTAVE) << 20 | _steps(barrier, 2)
     kinds = np.unique(keys, return_inverse=True)[1]
     total = np.bincount(kinds, count)
-    means = [np.bincount(kinds, count * each) / total for each in (size, cost, barrier, flip, *squares.T)]
-    return Kinds(copies * total, copies * np.bincount(kinds), *means[:4], squares=np.column_stack(means[4:]))  # type: ignore[misc]
+
+    def mean(column: Floats) -> Floats:
+        return np.bincount(kinds, count * column) / total
+
+    return Kinds(
+        count=copies * total,
+        listed=copies * np.bincount(kinds).astype(float),
+        size=mean(size),
+        cost=mean(cost),
+        barrier=mean(barrier),
+        flip=mean(flip),
+        squares=np.column_stack([mean(each) for each in squares.T]),
+    )
 
 
 def _steps(values: Floats, per_octave: int) -> np.ndarray:

@@ -95,8 +95,9 @@ def _classes(
 ) -> Classes:
     """`weights` is of all excitations of each kind, and `odds` of one."""
     energy, weights = unit * kinds.cost, np.maximum(weights, _LEAST_WEIGHT)
-    # Past the energies whose weight can be told from 0, one class will do.
-    octaves = np.frexp(kinds.size)[1] * 16 + np.frexp(np.minimum(energy, 64))[1].clip(-1) + (energy > 0) * 2
+    # Past the energies whose weight can be told from 0, one class will do. Zero has a class of its own.
+    of_energy = np.frexp(np.minimum(energy, 64))[1].clip(-1) + (energy > 0) * 2  # from 0 to 9
+    octaves = 16 * np.frexp(kinds.size)[1] + of_energy
     members = np.unique(octaves)[:, None] == octaves
     total = members @ weights
     shares = members * weights / total[:, None]
