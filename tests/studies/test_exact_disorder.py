@@ -175,6 +175,15 @@ def test_refusals(model, settings, reason):
         uqsweep.exact(model, beta=0.5, **settings)
 
 
+def test_a_defect_that_no_sample_has_counts_in_the_errors():
+    point = {"size": 3, "beta": 0.6, "flipped": 4e-4}
+    few = uqsweep.exact("ising_2d", **point, samples=32, measure="samples")
+    assert np.ptp(few["energy_by_sample"].values) == 0
+    many = uqsweep.exact("ising_2d", **point, samples=8000)
+    for name in "energy", "abs_magnetization", "pressure", "entropy":
+        assert 0 < abs(few[name] - many[name]) < 2 * few[f"{name}_err"] < 0.02, name
+
+
 def test_bounds_refuse_disorder():
     disordered = {"model": "ising_2d", "broken": 0.1}
     with pytest.raises(InputError, match=r"broken: .* must be 0"):

@@ -17,8 +17,8 @@ from uqsweep.solutions.terms import Terms
 
 def sample_moments(
     elimination: Elimination, energy: Hamiltonian, beta: float, seed: int, samples: int
-) -> Iterator[tuple[range, dict[str, Floats]]]:
-    """Some samples at a time: their numbers, and what `Elimination.solve` finds, with `bond` and `energy`."""
+) -> Iterator[tuple[range, Realizations, dict[str, Floats]]]:
+    """Some at a time: numbers, disorder, and what `Elimination.solve` finds, with `bond` and `energy`."""
     at_once = elimination.at_once(own_terms=True)
     for first in range(0, samples, at_once):
         numbers = range(first, min(first + at_once, samples))
@@ -30,7 +30,7 @@ def sample_moments(
         of_empty_sites = math.log(2) * (~disorder.occupied).sum(axis=1) / energy.n_spins
         for name in ("pressure", "entropy"):
             known[name] = np.maximum(known[name] - of_empty_sites, 0 if name == "entropy" else -math.inf)
-        yield numbers, known | {"bond": bond, "energy": 0.0 - minus_energy}
+        yield numbers, disorder, known | {"bond": bond, "energy": 0.0 - minus_energy}
 
 
 def _terms(energy: Hamiltonian, disorder: Realizations, networks: Network) -> Terms:

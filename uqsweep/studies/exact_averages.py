@@ -1,5 +1,6 @@
 """A point of an `exact` study that has disorder: the mean over samples, each of which is solved exactly."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from uqsweep.models.base import Floats
 from uqsweep.models.hamiltonian import Hamiltonian, Parameters
 from uqsweep.sampling.ensemble.averages import AVERAGED, MOMENTS, Averages, estimates, observables, shifts_of
+from uqsweep.sampling.ensemble.rare import missing_defects, one_flip
 from uqsweep.sampling.statistics.jackknife import errors_of
 from uqsweep.solutions.finite.elimination.moments import STRUCTURE, Elimination
 from uqsweep.solutions.samples import sample_moments
@@ -23,7 +25,9 @@ def averaged(
     lattice, names = elimination.lattice, (*AVERAGED, *_PLAIN_MEANS)
     energy = Hamiltonian.at(lattice, point._replace(beta=1.0))
     averages, by_sample = Averages((len(_ROWS),), samples), np.empty((len(names), samples * listed))
-    for numbers, known in sample_moments(elimination, energy, point.beta, seed, samples):
+    defects = np.zeros(len(energy.defects))
+    for numbers, disorder, known in sample_moments(elimination, energy, point.beta, seed, samples):
+        defects += disorder.count_defects(len(numbers))
         rows = _rows(known)
         averages.add(numbers.start, rows)
         if listed:
@@ -31,8 +35,11 @@ def averaged(
             by_sample[:, numbers.start : numbers.stop] = _completed(own, _plain(rows), rows, elimination)
 
     means, kept = averages.resampled()
-    of_moments = estimates(means[: len(MOMENTS)], kept, point.beta, lattice)
-    of_plain = _plain(means)[:, 0], errors_of(np.ascontiguousarray(_plain(means)), kept)
+    # Samples that all lack a rare kind of defect show none of its scatter.
+    unseen = _one_defect(energy, point.beta) * math.sqrt(missing_defects(energy, samples, defects)) / samples
+    of_moments = estimates(means[: len(MOMENTS)], kept, point.beta, lattice, unseen[: len(MOMENTS)])
+    scatter = errors_of(np.ascontiguousarray(_plain(means)), kept)
+    of_plain = _plain(means)[:, 0], np.hypot(scatter, _plain(unseen))
     values, errors = (
         _completed(*each, means[:, 0], elimination) for each in zip(of_moments, of_plain, strict=True)
     )
@@ -40,6 +47,12 @@ def averaged(
     means, kept = averages.coarse().resampled()
     shifts = {"shifts": shifts_of(means[: len(MOMENTS)], kept, point.beta, lattice)}
     return {name + end: each[row] for end, each in found.items() for row, name in enumerate(names)} | shifts
+
+
+def _one_defect(energy: Hamiltonian, beta: float) -> Floats:
+    """About what it changes in MOMENTS and _PLAIN_MEANS: as much as a flip, or a spin that comes loose."""
+    of_moments, entropy = one_flip(energy, beta), math.log(2) / energy.n_spins
+    return np.append(of_moments, [entropy + beta * of_moments[MOMENTS.index("energy")], entropy])
 
 
 def _rows(known: Mapping[str, Floats]) -> Floats:
