@@ -185,6 +185,13 @@ def test_a_failed_part_fails_its_recipes_once_and_leaves_a_shared_one_to_the_oth
     assert not following.open.queue and following.open.seconds_left == pytest.approx(0)
 
 
+def test_a_job_that_points_share_counts_once_in_the_time_left(following):
+    line = SimpleNamespace(key="line", seconds=40, finished=lambda record: True)
+    for point in range(4):
+        following(point, line)
+        assert following.open.seconds_left == 40
+
+
 def test_jobs_with_one_checkpoint_never_run_together(following):
     following("first", Part("short", "same"))
     following("second", Part("long", "same"))

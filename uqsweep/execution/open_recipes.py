@@ -4,9 +4,9 @@ Recipes that ask for the same job share it. A job that is divided becomes one mo
 parts and whose result is its record.
 """
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from uqsweep.execution.job_queue import JobQueue, Ready
@@ -36,6 +36,7 @@ class _Need:
     """A job that is queued, running or divided."""
 
     seconds: float  # left of it; they count towards the first recipe that waits
+    unforeseen: float = 0  # by the estimates of the recipes that wait
     waiting: list[Open] = field(default_factory=list)
 
 
@@ -47,6 +48,7 @@ class OpenRecipes:
         self._needs: dict[str, _Need] = {}  # by key
         # By checkpoint key. Only the first runs, or they would undo each other's progress.
         self._turns: dict[str, list[Job]] = {}
+        self._unpack = lru_cache(maxsize=2)(frames.unpack)  # all points of a tempered line read the same two
 
     def open(self, opened: Open, seconds: float) -> None:
         self._estimate(opened, seconds)
@@ -59,7 +61,7 @@ class OpenRecipes:
             self._log_is_behind = False
 
     def stored(self, job: Job) -> Record | None:
-        return next(filter(job.finished, map(frames.unpack, self.records.finished(job.key))), None)
+        return next(filter(job.finished, map(self._unpack, self.records.finished(job.key))), None)
 
     def is_untouched(self, job: Divisible) -> bool:
         """Whether its parts follow each other, and none has begun, for any recipe and in any run."""
@@ -125,7 +127,7 @@ class OpenRecipes:
             self._estimate(opened, seconds + sum(job.seconds_after for job in own if is_successive(job)))
             self._log_is_behind |= is_worth_a_sync(opened.jobs[0])
         else:
-            self._estimate(opened, max(opened.seconds, seconds))
+            self._estimate(opened, seconds + self._spare(opened.seconds - seconds, needed, new))
             opened.worked = True
         self._needs |= new
         opened.missing = len(needed)
@@ -136,6 +138,20 @@ class OpenRecipes:
                 turns.append(job)
                 if len(turns) == 1:
                     self._enqueue(job)
+
+    def _spare(self, surplus: float, needed: Iterable[str], new: Mapping[str, _Need]) -> float:
+        """What remains of an estimate's `surplus` over its `new` jobs, once it has met those that it shares.
+
+        Each point of a line has a part of the line's time, but the first of them is charged with all of it.
+        """
+        for key in needed:
+            if key in new:
+                new[key].unforeseen = max(-surplus, 0) / len(new)
+            elif surplus > 0:
+                share = min(surplus, self._needs[key].unforeseen)
+                self._needs[key].unforeseen -= share
+                surplus -= share
+        return max(surplus, 0)
 
     def _enqueue(self, job: Job) -> None:
         need = self._needs[job.key]
