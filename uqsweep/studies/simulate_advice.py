@@ -37,10 +37,11 @@ def remarks(study: SimulateSettings, points: Points, values: Mapping[str, NDArra
     longer = "sweeps" if study.sweeps else "max_sweeps"
     and_burn_in = "" if study.burn_in is None else " and burn_in"
     or_temper = "" if study.is_tempered else ', or use algorithm = "tempering"'
+    finer = "samples" if study.samples else "max_sweeps"
     remedies = {
         Flaw.STUCK: f"with replicas stuck in different states: raise {longer} a lot{or_temper}",
         Flaw.SHORT: f"too short for the autocorrelation time: raise {longer}",
-        Flaw.IMPRECISE: "stopped short of the precision: raise max_sweeps",
+        Flaw.IMPRECISE: f"stopped short of the precision: raise {finer}",
         Flaw.DRIFTING: f"still drifting: raise {longer}{and_burn_in}",
         Flaw.FEW_REPLICAS: f"with too few replicas for its slow states: use {SEARCHING_REPLICAS} or more",
         Flaw.FEW_TRIPS: f"with too few round trips along the ladder: raise {longer}{and_burn_in}",
