@@ -110,6 +110,15 @@ def test_the_ladder_is_stored_and_histograms_reweight():
     np.testing.assert_allclose(between["energy"].squeeze(), exact["energy"].squeeze(), atol=0.01)
 
 
+def test_reweighting_knows_that_the_points_of_a_line_fluctuate_together():
+    point = {"size": 12, "beta": np.linspace(0.42, 0.46, 12), "sweeps": 800, "burn_in": 400}
+    exact, z = uqsweep.exact("ising_2d", size=12, beta=0.44)["energy"].item(), []
+    for seed in range(20):
+        found = uqsweep.reweight(tempered("ising_2d", **point, seed=seed), beta=0.44)
+        z.append((found["energy"].item() - exact) / found["energy_err"].item())
+    assert 0.6 < np.sqrt(np.mean(np.square(z))) < 1.4  # 1.75 if they count as independent
+
+
 def test_parts_and_checkpoints_change_no_bit():
     job = line_job(**SQUARE, beta=[0.3, 0.6], replicas=70, measure=["correlation"])
     checkpoints, rounds = {}, job.in_parts()
@@ -160,3 +169,10 @@ def test_a_trajectory_is_not_tempered():
 def test_too_long_a_ladder_is_refused_at_once():
     with pytest.raises(InputError, match="past its limit of 400"):
         tempered("ising_2d", size=4096, beta=[0.3, 1])
+
+
+def test_an_imprecise_average_is_told_to_add_samples():
+    study = section_of(**SQUARE, beta=1, flipped=0.5, precision={"energy": 1e-9}).study
+    assert list(study.remarks({}, {"flaw": np.array([Flaw.IMPRECISE])})) == [
+        "not converged, stopped short of the precision: raise samples"
+    ]

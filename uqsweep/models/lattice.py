@@ -70,6 +70,11 @@ class Lattice(NamedTuple):
         return self.own_cell or BUILT_IN.get(self.name) or _hypercubic_cell(self.name)
 
     @property
+    def identity(self) -> str | UnitCell:
+        """What tells its graph or cell from any other, in the keys of stored records."""
+        return self.graph.digest if self.graph else self.own_cell or self.name
+
+    @property
     def dimension(self) -> int:
         return len(self.cell.vectors)
 

@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from uqsweep.models.hamiltonian import Hamiltonian
 from uqsweep.models.orders import UNIFORM
@@ -29,6 +30,14 @@ FIRST_BURN_IN = 64
 BELOW_ROUNDING = 1e-15
 EARLY_FORECAST = 0.05  # of its time, after which a whole chain looks whether it can finish
 OVERSHOOT = 1.2  # a run stops at the first check after it has enough, and checks are 1.4 times apart
+
+
+class _Traits(NamedTuple):
+    """What a chain keeps of its sampler, which is itself too big to send."""
+
+    version: int
+    warm_up: int
+    seconds_per_sweep: float
 
 
 @dataclass(frozen=True)
@@ -87,15 +96,14 @@ class Chain(ABC):
         return costs.group_size(self.hamiltonian, self.algorithm, self.recording.order)
 
     @cached_property
-    def _traits(self) -> tuple[int, int, float]:
-        """The sampler's version, warm-up and seconds per sweep. The sampler itself is too big to send."""
+    def _traits(self) -> _Traits:
         sampler = self.sampler()
         seconds, size = sampler.seconds_per_sweep, self.group_size
         if self.replicas > size:
             seconds = self.sampler(size).seconds_per_sweep * self.replicas / size
             # The last group may have so few replicas that its sampler is of another version.
             sampler = self.sampler(self.replicas % size or size)
-        return sampler.version, sampler.warm_up, seconds
+        return _Traits(sampler.version, sampler.warm_up, seconds)
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -141,10 +149,9 @@ class Chain(ABC):
     def _model_name(self) -> str:
         """A digest of all that a model has beside its size and its place."""
         hamiltonian, lattice = self.hamiltonian, self.hamiltonian.lattice
-        cell = lattice.graph.digest if lattice.graph else lattice.own_cell or lattice.name
         unit, shares = self.recording.unit, self.recording.shares  # which tell couplings apart at β = 0
         parameters = [hamiltonian.further, hamiltonian.anisotropy, float(unit) + 0.0, shares]
-        model = [cell, lattice.boundary, lattice.aspect, *parameters]
+        model = [lattice.identity, lattice.boundary, lattice.aspect, *parameters]
         return hashlib.blake2b(json.dumps(model).encode(), digest_size=12).hexdigest()
 
     def _key_ending(self, sampler_version: int) -> str:
@@ -155,7 +162,8 @@ class Chain(ABC):
 
     def base_key(self, kept: str) -> str:
         """Stored records are found by this text, so it may change only where they no longer serve."""
-        return f"{self._stream(self.replicas)},{self.burn_in},{kept},{self._key_ending(self._traits[0])}"
+        ending = self._key_ending(self._traits.version)
+        return f"{self._stream(self.replicas)},{self.burn_in},{kept},{ending}"
 
     @cached_property
     def work_per_sweep(self) -> int:
@@ -166,8 +174,7 @@ class Chain(ABC):
         limit = self._limit()
         room = limit // 2 if self.sweeps is None else limit - self.sweeps
         burn_in = max(1, min(FIRST_BURN_IN, room)) if self.burn_in is None else self.burn_in
-        warm_up = self._traits[1]
-        return Goal(max(burn_in, warm_up), self.sweeps or 0, limit, dict(self.precision))
+        return Goal(max(burn_in, self._traits.warm_up), self.sweeps or 0, limit, dict(self.precision))
 
     def _limit(self) -> int:
         """The most sweeps, burn-in included."""
@@ -189,9 +196,14 @@ class Chain(ABC):
 
     @property
     def seconds_per_sweep(self) -> float:
+        return self._traits.seconds_per_sweep + self._seconds_to_record
+
+    @property
+    def _seconds_to_record(self) -> float:
+        """The samples of one sweep, with their measures."""
         replicas = min(self.replicas, self.group_size)
         measuring = sum(each.nanoseconds(replicas) / each.interval for each in self.measures.values())
-        return self._traits[2] + (costs.SECONDS_PER_SAMPLE + 1e-9 * measuring / replicas) * self.replicas
+        return (costs.SECONDS_PER_SAMPLE + 1e-9 * measuring / replicas) * self.replicas
 
     @property
     def seconds(self) -> float:

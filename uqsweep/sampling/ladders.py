@@ -35,6 +35,7 @@ COOLING_SWEEPS, SECONDS_TO_SET_UP = 2000, 0.02  # of a usual search: its sweeps 
 # Fitted to searches. The hottest rung has about the first βs, and never more than the second.
 WHOLE_LENGTH, BEND = 1.4, 1.1
 USUAL_HOTTEST, COLDEST_HOTTEST = 0.45, 1.5
+LEAST_SHARE = 0.4  # of that length, which a ladder is taken to have before it is refused
 
 
 @dataclass(frozen=True)
@@ -73,9 +74,8 @@ class LadderSearch:
 def line_name(energy: Hamiltonian, betas: Sequence[float]) -> str:
     """A digest of a model and its temperatures."""
     lattice, K, B, further, anisotropy, defects = energy
-    cell = lattice.graph.digest if lattice.graph else lattice.own_cell or lattice.name
     numbers = [K, B, anisotropy, *defects, *(each for _, each in further), *betas]
-    shape = [cell, lattice.size, lattice.boundary, lattice.aspect, [name for name, _ in further]]
+    shape = [lattice.identity, lattice.size, lattice.boundary, lattice.aspect, [name for name, _ in further]]
     text = json.dumps([shape, [float(each) + 0.0 for each in numbers]])
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
@@ -130,15 +130,15 @@ def _rounded(beta: float, before: float) -> float:
 
 def expected_rungs(energy: Hamiltonian, betas: Sequence[float]) -> int:
     """A rough count, without a pilot."""
-    return min(_count_rungs(energy, betas, USUAL_HOTTEST, 1.0), MAX_RUNGS)
+    return min(_count_rungs(energy, betas), MAX_RUNGS)
 
 
 def check_ladder(energy: Hamiltonian, betas: Sequence[float]) -> None:
     """Refuse a line that surely needs too many rungs."""
     if len(betas) > MAX_RUNGS:
         raise InputError(f"tempering takes at most {MAX_RUNGS} temperatures, not {len(betas):,}", "beta")
-    if _count_rungs(energy, betas, COLDEST_HOTTEST, 0.4) > MAX_RUNGS:
-        _check_count(_count_rungs(energy, betas, USUAL_HOTTEST, 1.0))
+    if _count_rungs(energy, betas, COLDEST_HOTTEST, LEAST_SHARE) > MAX_RUNGS:
+        _check_count(_count_rungs(energy, betas))
 
 
 def _check_count(rungs: float) -> None:
@@ -150,7 +150,9 @@ def _check_count(rungs: float) -> None:
         )
 
 
-def _count_rungs(energy: Hamiltonian, betas: Sequence[float], hottest: float, share: float) -> int:
+def _count_rungs(
+    energy: Hamiltonian, betas: Sequence[float], hottest: float = USUAL_HOTTEST, share: float = 1.0
+) -> int:
     """If the hottest rung has this βs, and the length is this share of the usual."""
     reduced = np.array(betas) * _spread_per_spin(energy)
     if energy.lattice.is_complete:  # its energy is extensive only once it is magnetized

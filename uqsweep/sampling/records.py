@@ -13,7 +13,8 @@ A point of a `simulate` study also has
     tau_int, rhat, acceptance
     histogram.nodes, histogram.sums    if it keeps a histogram
 
-A tempered line has `swap_rates` and `round_trips`, and each field of its n-th point as `field@n`.
+A tempered line has `swap_rates` and `round_trips`, and each field of its n-th point as `field@n`. Its points
+have the same number in `line`.
 
 A stage of a group of replicas has `elapsed`, and its tally: `sweeps`, `flipped`, `sums`, `centre`, the
 sums of each measure and the histogram. Its checkpoint adds `fine.*` and the sampler's `state.*`.

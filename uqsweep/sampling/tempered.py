@@ -46,14 +46,12 @@ class TemperedChain(Chain):
 
     @cached_property
     def points(self) -> list[PointChain]:
-        chains = []
-        for beta in self.betas:
-            point, hamiltonian = self.couplings._replace(beta=beta), self.hamiltonian.scaled(beta)
-            histogram = keeps_histogram(hamiltonian, point, self.recording.order)
-            chains.append(
-                PointChain(**_settings(self, hamiltonian=hamiltonian, histogram=histogram), point=point)
-            )
-        return chains
+        return [self._point_at(beta) for beta in self.betas]
+
+    def _point_at(self, beta: float) -> PointChain:
+        point, hamiltonian = self.couplings._replace(beta=beta), self.hamiltonian.scaled(beta)
+        histogram = keeps_histogram(hamiltonian, point, self.recording.order)
+        return PointChain(**_settings(self, hamiltonian=hamiltonian, histogram=histogram), point=point)
 
     @property
     def place(self) -> tuple[float, ...]:
@@ -67,7 +65,7 @@ class TemperedChain(Chain):
         return f"tempering,{line_name(self.hamiltonian, self.place)},{replicas},{self.seed}"
 
     def _key_ending(self, sampler_version: int) -> str:
-        return self.points[-1]._key_ending(sampler_version)
+        return self._point_at(self.betas[-1])._key_ending(sampler_version)
 
     def groups(self) -> list[Group]:
         histograms = tuple(each.histogram for each in self.points)
@@ -103,17 +101,17 @@ class TemperedChain(Chain):
         return max(for_trips, *(each.chain.sweeps_needed(each) for each in measured.points))
 
     def results(self, measured: Any) -> Record:
-        points = []
+        run, points = f"{self.key},{self.goal}", []
+        common = {"version": VERSION, "line": identifier(run.encode())} | measured.stage._asdict()
         for each in measured.points:
-            own = {"id": identifier(f"{self.key},{self.goal},{each.chain.point.beta}".encode())}
-            points.append({"version": VERSION} | measured.stage._asdict() | each.chain.results(each) | own)
+            own = {"id": identifier(f"{run},{each.chain.point.beta}".encode())}
+            points.append(common | each.chain.results(each) | own)
         return {"swap_rates": measured.swap_rates, "round_trips": measured.round_trips} | numbered(points)
 
     @property
     def seconds_per_sweep(self) -> float:
-        recording = super().seconds_per_sweep - self._traits[2]
         sweeping = make_tempering(self.hamiltonian, self.ladder, (), self.recording.order).seconds_per_sweep
-        return -(-self.replicas // WORD_LANES) * sweeping + len(self.betas) * recording
+        return -(-self.replicas // WORD_LANES) * sweeping + len(self.betas) * self._seconds_to_record
 
     @cached_property
     def _expected_end(self) -> Stage:
@@ -121,8 +119,8 @@ class TemperedChain(Chain):
         burn_in = self.goal.first_burn_in
         if self.burn_in is None:
             burn_in = max(burn_in, int(min(2 * trip, 0.7 * self.longest_burn_in)))
-        ends = self.points[0], self.points[len(self.points) // 2], self.points[-1]
-        needed = max(3 * trip, *(each.expected_sweeps(len(self.ladder) / 2) for each in ends))
+        some = (self._point_at(self.betas[place]) for place in (0, len(self.betas) // 2, -1))
+        needed = max(3 * trip, *(each.expected_sweeps(tau=len(self.ladder) / 2) for each in some))
         return Stage(burn_in, self.sweeps or math.ceil(min(needed, self.most_sweeps(burn_in))))
 
     def memory(self, *, whole: bool) -> float:

@@ -112,10 +112,13 @@ class ReweightedCurves(Curves):
 
     def _histogram(self, beta: float, record: Record) -> EnergyHistogram:
         (nodes, sums), inefficiency = histogram_of(record), max(2 * record["tau_int"], 1)
+        line = record.get("line")
         if sums.shape[1] > LEVEL_COLUMNS:  # the nodes are those of βE
-            return EnergyHistogram(beta, nodes / beta, sums, inefficiency, self.model.strongest_coupling)
+            return EnergyHistogram(
+                beta, nodes / beta, sums, inefficiency, self.model.strongest_coupling, line
+            )
         interaction = nodes**2 / (2 * self.lattice.n_spins) if self.lattice.is_complete else nodes
-        return EnergyHistogram(beta, -self.model.couplings.J * interaction, sums, inefficiency)
+        return EnergyHistogram(beta, -self.model.couplings.J * interaction, sums, inefficiency, line=line)
 
     def at(self, beta: Floats) -> dict[str, Floats]:
         averages = self.groups[0].averages(beta)

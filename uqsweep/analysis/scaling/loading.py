@@ -23,7 +23,7 @@ from uqsweep.models.orders import OVERLAP, default_order
 from uqsweep.models.transitions import disorder_of, why_no_transition
 from uqsweep.sampling.ensemble.averages import AVERAGED
 from uqsweep.sampling.records import Record, points_in, upgraded
-from uqsweep.scaling.averaged import averaged_curves
+from uqsweep.scaling.averaged import CAUTION, averaged_curves
 from uqsweep.scaling.curves import (
     BINDER,
     LENGTH,
@@ -231,6 +231,7 @@ class Plane:
         if self.is_averaged:
             return [each for each in self.curves if np.isfinite(each.on_grid[RELATIVE_LENGTH]).any()]
         curves: list[Curves] = []
+        caution = CAUTION if "ladder" in self.source.data else 1  # tempered points share their errors
         for size, points in (
             self.points.dropna(subset=LENGTH).groupby("size") if LENGTH in self.points else ()
         ):
@@ -239,7 +240,7 @@ class Plane:
                 columns=["beta", LENGTH, f"{LENGTH}_err"], fill_value=0
             ).values.T
             if len(beta) > 1:
-                rows = drawn(values, errors, rng) / model.lattice.shape[0]
+                rows = drawn(values, caution * errors, rng) / model.lattice.shape[0]
                 curves.append(InterpolatedCurves(model, beta, {RELATIVE_LENGTH: rows}, rng))
         return curves
 

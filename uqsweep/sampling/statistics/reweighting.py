@@ -31,6 +31,7 @@ class EnergyHistogram(NamedTuple):
     sums: NDArray[np.floating]
     inefficiency: float = 1  # the samples that count as one: 2 τ_int
     least_excitation: float = 0  # a smaller change of energy may only tell one ordered state from another
+    line: int | None = None  # the same for those of one tempered run, whose blocks fluctuate together
 
     @property
     def excited_samples(self) -> float:
@@ -74,6 +75,8 @@ def _widening(blocks: float) -> float:
 
 def _resampled(histogram: EnergyHistogram, rng: np.random.Generator) -> Floats:
     """Sums of effective samples, as (rows, columns, nodes): a bootstrap with Gaussian multipliers."""
+    if histogram.line is not None:  # a block holds the same ladders at every β, so it has one multiplier
+        rng = np.random.default_rng(histogram.line)
     sums = histogram.sums / histogram.inefficiency
     total = sums.sum(axis=0)
     shares = sums[:, 0].sum(axis=1) / total[0].sum()
