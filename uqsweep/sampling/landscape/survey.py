@@ -32,7 +32,7 @@ EXTENDED = 1 / 8  # a domain with this share of a miniature may grow with the la
 class Kinds(NamedTuple):
     """Excitations of nearly the same size, cost and barrier, with an entry for each kind."""
 
-    count: Floats  # a generous estimate
+    estimated: Floats  # their number, generously
     listed: Floats  # those of them that were found
     size: Floats  # in spins
     cost: Floats
@@ -137,7 +137,7 @@ def _kinds(
         return np.bincount(kinds, count * column) / total
 
     return Kinds(
-        count=copies * total,
+        estimated=copies * total.astype(float),
         listed=copies * np.bincount(kinds).astype(float),
         size=mean(size),
         cost=mean(cost),

@@ -52,7 +52,7 @@ def weighed(hamiltonian: Hamiltonian) -> Weighed:
     survey, unit = survey_of(hamiltonian)
     names, n_spins, kinds = ("bonds", "M", *survey.orders), hamiltonian.n_spins, survey.domains
     flip_odds = np.exp(-unit * survey.flips.cost)
-    flips = _classes(survey.flips, unit, survey.flips.count * flip_odds, flip_odds, 1.0, names)
+    flips = _classes(survey.flips, unit, survey.flips.estimated * flip_odds, flip_odds, 1.0, names)
 
     # Walls meet by diffusion, or a wide domain shrinks spin by spin. Both wait for an activation (Arrhenius).
     shrinking = np.maximum(diffusion_time(length_of(kinds.size, kinds.cost, kinds.flip)), kinds.size / 2)
@@ -63,13 +63,13 @@ def weighed(hamiltonian: Hamiltonian) -> Weighed:
     bare, rough = np.exp(-energy), np.exp(-tension * energy) * (kinds.size >= EXTENDED * n_spins)
     effects = rough * kinds.size**2 * (tension > 0)
     odds = np.where((effects == effects.max(initial=0)) | (tension == 0), np.maximum(rough, bare), bare)
-    weights = np.maximum(kinds.count * bare, kinds.listed * odds) * (tension > 0)  # no tension, no domain
+    weights = np.maximum(kinds.estimated * bare, kinds.listed * odds) * (tension > 0)  # no tension, no domain
     domains = _classes(kinds, unit, weights, odds * (tension > 0), lifetimes, names)
 
     # Nor is a domain a unit if smaller ones already reverse each of its spins, as on a warm chain.
     smaller = 2 * domains.size <= domains.size[:, None]
     coherent = flips.weight.sum() + smaller @ (domains.weight * domains.size) < n_spins
-    slow = kinds.count @ (odds * (lifetimes > SLOW))
+    slow = kinds.estimated @ (odds * (lifetimes > SLOW))
     melts = survey.is_frustrated and unit * survey.quenched < MELTING
     return Weighed(
         flips,
