@@ -23,7 +23,7 @@ from uqsweep.sampling.measures import MEASURES
 from uqsweep.sampling.measures.correlation_length import MEANS
 from uqsweep.sampling.statistics.series import ORDER, further_series
 
-BUFFER_WORDS = 2**16  # of one copy's snapshots and samples in one step, which stay in the CPU's cache
+BUFFER_WORDS = 2**18  # of one copy's snapshots and samples in one step, which stay in the CPU's cache
 COUNTERS = "flips", "swaps", "round_trips"  # of a sampler's state, which start anew with each window
 
 

@@ -15,6 +15,7 @@ from uqsweep.sampling.kernels.lane_terms import by_lane, term_factors
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.schedule import SUMMED, TABLE, TOGETHER, Kinds, Schedule
 from uqsweep.sampling.kernels.terms import Form, terms_of
+from uqsweep.sampling.kernels.vectors import aligned
 from uqsweep.sampling.kernels.words import MARGIN, Words, as_words
 
 
@@ -48,7 +49,7 @@ def chances_of(
     doubled = fields = np.zeros((0, WORD_LANES), np.float32)
     if SUMMED in schedule.blocks[:, 0]:
         doubled, fields = _lane_couplings(hamiltonian, disorder, factors.shape[1])
-    return Chances(leading, rest, doubled, neighbours.bonds, fields, masks, all_down)
+    return Chances(leading, rest, doubled, neighbours.bonds, fields, aligned(masks), aligned(all_down))
 
 
 @kernel

@@ -9,6 +9,7 @@ from uqsweep.models.bonds import bonds_of
 from uqsweep.models.disorder import Realizations
 from uqsweep.models.hamiltonian import SITE_FIELDS, Hamiltonian
 from uqsweep.sampling.kernels.terms import Form, site_fields
+from uqsweep.sampling.kernels.vectors import aligned
 
 
 def term_factors(hamiltonian: Hamiltonian, samples: Realizations) -> NDArray[np.int8]:
@@ -24,4 +25,4 @@ def term_factors(hamiltonian: Hamiltonian, samples: Realizations) -> NDArray[np.
 
 def by_lane(numbers: NDArray[Any]) -> NDArray[np.float32]:
     """From numbers by lane and place, a row of 64 for each place."""
-    return np.ascontiguousarray(numbers.T, np.float32)
+    return aligned(np.ascontiguousarray(numbers.T, np.float32))

@@ -16,7 +16,7 @@ from uqsweep.sampling.kernels.lane_terms import by_lane, term_factors
 from uqsweep.sampling.kernels.lanes import WORD_LANES
 from uqsweep.sampling.kernels.samples import Samples
 from uqsweep.sampling.kernels.terms import Form, lone_sites, terms_of
-from uqsweep.sampling.kernels.vectors import inline
+from uqsweep.sampling.kernels.vectors import aligned, inline
 from uqsweep.sampling.kernels.words import Words
 
 MOST_COUNTED = 32  # strengths of one name. The bonds of a name with more are weighed one by one
@@ -121,7 +121,7 @@ def _weighed(parts: list[tuple[Any, Any]], n_sums: int) -> Weighed:
     for row, (ends, weights) in enumerate(parts, OF_BONDS):
         counts[row], totals[row] = len(ends), weights.sum(axis=0, dtype=float)
     all_ends, all_weights = map(np.concatenate, zip(*parts, strict=True))
-    return Weighed(all_ends, all_weights, np.append(0, np.cumsum(counts)), totals)
+    return Weighed(all_ends, aligned(all_weights), np.append(0, np.cumsum(counts)), totals)
 
 
 @inline

@@ -108,6 +108,14 @@ class Bits:
         """The sum of the words."""
         return Bits(self.builder, self._call("llvm.vector.reduce.add.v8i64", _WORD, self.value))
 
+    @classmethod
+    def joined(cls, words: Sequence["Bits"]) -> "Bits":
+        """The vector of these words."""
+        builder, vector = words[0].builder, _VECTOR(None)
+        for index, word in enumerate(words):
+            vector = builder.insert_element(vector, word.value, _WORD(index))
+        return cls(builder, vector)
+
     def split(self) -> list["Bits"]:
         """The words of a vector. They pass through memory, from which the CPU takes them fastest."""
         builder = self.builder

@@ -127,7 +127,8 @@ def wave_sums(words: Words, waves: Waves, counts: NDArray[np.int32], out: Floats
     out[:] = 0
     for first in range(0, len(waves.weights), len(counts)):
         edges, sizes = sets.edges[first : first + len(counts) + 1], sets.sizes[first:]
-        count_unlike(words, Pairs(sets.stretches, edges, sets.masks, sets.inverted, sizes), counts)
+        some = Pairs(sets.stretches, edges, sets.masks, sets.inverted, sizes, sets.scattered[first:])
+        count_unlike(words, some, counts)
         for row in range(len(edges) - 1):
             size = sizes[row, 0]
             for wave in range(len(out)):
