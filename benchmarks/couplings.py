@@ -97,7 +97,7 @@ def disorder():
             ("Gaussian bonds", "gaussian", {"J": 0.0, "J_spread": 1.0}),
             ("Gaussian fields", "gaussian", {"h_spread": 1.0}),
         ):
-            sweeps, each_sweep = 400_000 // size**3, 32 * size**3
+            sweeps, each_sweep = (3000 if couplings == "bimodal" else 600) * 8**3 // size**3, 32 * size**3
             plain, with_length = (
                 best(lambda: glass(size, sweeps, measure, **parameters), 2)  # noqa: B023
                 for measure in ((), ("correlation_length",))
