@@ -78,7 +78,7 @@ def throughput() -> None:
     cases = [(2, size, h, 64) for h in (0, 0.1) for size in (16, 17, 24, 32, 48, 61, 96, 256, 1024)]
     cases += [(2, size, h, 8) for h in (0, 0.1) for size in (256, 257, 1024)]
     cases += [(3, size, h, 64) for h in (0, 0.1) for size in (16, 17, 24, 48, 64)]
-    for dimension, size, h, replicas in [*cases, (2, 8, 0, 64), (2, 256, 0, 1)]:
+    for dimension, size, h, replicas in [*cases, (2, 8, 0, 64), (2, 256, 0, 1), (2, 1024, 0, 1)]:
         system = critical(dimension, size, h)
         ours = rate(Ours(system, replicas), system.n_spins * replicas, 2e8)
         peer = rate(Peer(system), system.n_spins, 3e6)
