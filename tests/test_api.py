@@ -26,6 +26,7 @@ STUDIES = {  # the least that each needs
     "robustness": {"model": "ising_1d", "budget": 0.1},
     "exact": {"model": "ising_1d"},
     "simulate": {"model": "ising_1d"},
+    "critical": {"model": "ising_1d"},
 }
 
 
@@ -77,10 +78,10 @@ def test_the_algorithms_are_those_of_the_study():
 def test_the_stated_defaults_are_those_of_the_study(kind):
     defaults = {}
     for method in KINDS[kind]:
-        table = {"kind": kind, "method": method, "beta": 1, "size": 4, **STUDIES[kind]}
-        defaults = define(table, {}, 0).table | defaults
+        table, grid = {"kind": kind, "method": method, **STUDIES[kind]}, {"beta": 1, "size": 4}
+        defaults = define(table, grid, 0).table | defaults
     if "samples" in study_class(kind, method).model_fields:
-        defaults = define(table | {"flipped": 0.5}, {}, 0).table | defaults
+        defaults = define(table | {"flipped": 0.5}, grid, 0).table | defaults
     defaults |= {name: each.default for name, each in FURTHER_PARAMETERS.items()}
     for name, text in documented(PUBLIC[kind]).items():
         if stated := text.partition("default ")[2]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from uqsweep.direct.bands import bounds, robustness
     from uqsweep.direct.couplings import couplings
     from uqsweep.direct.thermodynamics import exact, simulate
+    from uqsweep.direct.transitions import critical
     from uqsweep.errors import ConvergenceWarning, InputError, RunError
     from uqsweep.plots import plot
     from uqsweep.store.graphs import open_graph
@@ -25,6 +26,7 @@ _HOMES = {
     **{name: f"direct.thermodynamics:{name}" for name in ("exact", "simulate")},
     **{name: f"errors:{name}" for name in ("ConvergenceWarning", "InputError", "RunError")},
     "couplings": "direct.couplings:couplings",
+    "critical": "direct.transitions:critical",
     "open": "store.reader:open_store",
     "open_graph": "store.graphs:open_graph",
     "query": "analysis.query:query",
@@ -42,6 +44,7 @@ __all__ = [
     "bounds",
     "cancel",
     "couplings",
+    "critical",
     "exact",
     "export",
     "fss",

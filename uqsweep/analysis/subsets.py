@@ -17,7 +17,7 @@ from uqsweep.store.lazy import Region, blank, is_result, lazy_variable
 
 MAX_BYTES = 2**31
 MARKS = ("status", "selected")  # variables that say which points count, and hold no results
-SIZED_AXES = ("distance", "value", "sample")  # inner axes of which each size has its own part
+SIZED_AXES = ("distance", "value", "sample", "run")  # inner axes of which a point fills only its own part
 
 Test = Callable[[Values], Any]  # whether each point passes
 

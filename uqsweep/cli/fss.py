@@ -46,7 +46,7 @@ def fss(
 
     Args:
         store: A store's directory, zip file or URL.
-        study: A simulate or exact study with three sizes or more.
+        study: A critical study, or a simulate or exact one with three sizes or more.
         selection: The points to use, such as size=16: converged. Each h, J and so on is fitted in turn.
         beta_c: Hold the critical inverse temperature at this value.
         nu: Hold ν at this value.
@@ -65,7 +65,7 @@ def fss(
     labels = [[f"{name}={value:.12g}" for name, value in place.items()] for place in places]
     if format == "json":
         found = [place | _as_json(result) for place, result in zip(places, results, strict=True)]
-        print(json.dumps(found if axes else found[0] | {"notes": notes}, indent=2))
+        print(json.dumps(found if axes else dict(*found) | {"notes": notes}, indent=2))
     else:
         for index, (label, result) in enumerate(zip(labels, results, strict=True)):
             if label:
@@ -75,12 +75,18 @@ def fss(
         print(f"note: {printable(note)}", file=sys.stderr)
     if figures != "none":
         from uqsweep.analysis.results import Results
-        from uqsweep.plots import default_directory
+        from uqsweep.plots import default_directory, plot
         from uqsweep.plots.charts import save
         from uqsweep.plots.scaling import charts
+        from uqsweep.plots.searches import RUN_PANELS
 
         sys.stdout.flush()
-        directory = out or default_directory(Results(store))
+        source = Results(store)
+        directory = out or default_directory(source)
+        # The runs are all that a point without a fit has to show.
+        if source.study(study).attrs["kind"] == "critical":
+            for path in plot(store, study, *selection, vars=RUN_PANELS, out=directory, format=figures):
+                print(path, file=sys.stderr)
         for label, result in zip(labels, results, strict=True):
             prefix = "_".join([result.attrs["study"], "fss", *label])
             for path in save(charts(result), directory, prefix=prefix, format=figures):
@@ -88,7 +94,7 @@ def fss(
 
 
 def _estimates(result: "xr.Dataset") -> dict[str, Any]:
-    from uqsweep.analysis.scaling.report import ESTIMATES
+    from uqsweep.scaling.critical import ESTIMATES
 
     return _records(result, (*ESTIMATES, "misfit", "smallest_size", "order"))[0]
 

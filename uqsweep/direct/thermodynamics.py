@@ -3,11 +3,9 @@
 from __future__ import annotations  # so that help() shows the short names of types
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from uqsweep.direct.keywords import AxisLike, Table, computed
-from uqsweep.errors import InputError, unknown
-from uqsweep.workflow.model_tables import with_model_table
+from uqsweep.direct.keywords import AxisLike, Table, as_table, computed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -80,7 +78,7 @@ def exact(
     >>> uqsweep.exact("ising_2d", temperature=[2.0, 2.5]).magnetization.values.round(4).tolist()
     [0.9113, 0.0]
     """
-    return computed("exact", _flat(locals()))
+    return computed("exact", as_table(locals()))
 
 
 def simulate(
@@ -178,12 +176,4 @@ def simulate(
     >>> bool(run.converged and abs(run.energy - truth.energy) < 4 * run.energy_err)
     True
     """
-    return computed("simulate", _flat(locals()))
-
-
-def _flat(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """A function's `locals()` as a study's table."""
-    named = {key: value for key, value in keywords.items() if key != "couplings"}
-    if "kind" in keywords["couplings"]:
-        raise InputError(unknown("keyword", "kind", named))
-    return with_model_table(named | keywords["couplings"])
+    return computed("simulate", as_table(locals()))

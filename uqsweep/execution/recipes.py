@@ -74,7 +74,7 @@ class RecipeSource(TaskSource):
         self._early = 0  # so many at the head of `_unopened`
         self.seconds = self._unopened_seconds = float(unopened["seconds"].sum())
         # That the unfinished points could use, if all were divided.
-        self._workers = sum(piece.workers * len(piece.points["beta"]) for piece in self._pieces)
+        self._workers = sum(piece.workers * len(piece.points["J"]) for piece in self._pieces)
         self._ended: dict[int, dict[int, Values]] = defaultdict(dict)  # by piece and index
         self._tasks_out = 0
         self._workers_see_store = True

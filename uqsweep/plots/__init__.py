@@ -15,7 +15,7 @@ from uqsweep.analysis.results import Origin, Results, name_of
 from uqsweep.analysis.selection import Selection, listed
 from uqsweep.analysis.subsets import select, trimmed, with_errors
 from uqsweep.errors import InputError
-from uqsweep.plots import bands, dynamics, matching, observables, style
+from uqsweep.plots import bands, dynamics, matching, observables, phase_diagram, style
 from uqsweep.plots.charts import Chart, file_name, save
 from uqsweep.plots.slicing import horizontal, parameter_axes, scans
 from uqsweep.store.files import Unreadable
@@ -27,6 +27,7 @@ KINDS: dict[str, Callable[..., Iterator[Chart]]] = {
     "robustness": bands.charts,
     "exact": observables.charts,
     "simulate": observables.charts,
+    "critical": phase_diagram.charts,
     "dynamics": dynamics.charts,
 }
 
@@ -143,7 +144,8 @@ def _of_study(
     overlays = [select(other, own.without(own.names.difference(other.variables))) for other in overlays]
     overlays = [_drawable(trimmed(other)) for other in overlays]
     for other in overlays:
-        if other.attrs["kind"] == "dynamics" or not other.status.size:
+        is_foreign = (other.attrs["kind"] == "critical") != (data.attrs["kind"] == "critical")
+        if other.attrs["kind"] == "dynamics" or is_foreign or not other.status.size:
             raise InputError(f"{name_of(other)} has no points that can be overlaid", "overlay")
     band = next((other for other in overlays if "lower" in other), None)
     if band is not None and data.attrs["kind"] in ("exact", "simulate"):  # it becomes the background

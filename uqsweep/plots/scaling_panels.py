@@ -65,6 +65,8 @@ def draw_curves(ax: Axes, result: xr.Dataset, x: xr.DataArray, name: str) -> Non
 def draw_thermal_curves(ax: Axes, result: xr.Dataset, name: str) -> None:
     draw_curves(ax, result, as_in_grid(result, result["beta"]), name)
     ax.set(xlabel=style.axis_label(result.attrs["axis"]), ylabel=_label(result, name))
+    if result.attrs["axis"] == "temperature" and ax.get_xlim()[1] > (hottest := 2 / result["beta_c"].item()):
+        ax.set_xlim(1 / result["beta"].max().item(), hottest)  # small sizes reach far beyond
 
 
 def draw_limit(ax: Axes, result: xr.Dataset, name: str, symbol: str, *, vertical: bool = False) -> None:

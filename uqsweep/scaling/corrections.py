@@ -187,6 +187,11 @@ def _over_omegas(
     )
 
 
+def usual_count(acceptable: int) -> int:
+    """The sizes in the final fit, of so many that have an acceptable χ²."""
+    return acceptable - int(DROPPED * acceptable)
+
+
 def extrapolate(
     measured: Sequence[SizeValues], held: Mapping[str, float], omega: float | None, ansatz: Ansatz
 ) -> Fit:
@@ -198,9 +203,20 @@ def extrapolate(
         acceptable = _over_omegas(measured[-count:], omegas, held, ansatz)
         if count == LEAST_SIZES or chdtrc(acceptable.freedom, acceptable.chi_square) > LEAST_P_VALUE:
             break
-    count -= int(DROPPED * count)
+    count = usual_count(count)
     fit = _over_omegas(measured[-count:], omegas, held, ansatz)
     changes = {name: value - acceptable.values[name] for name, value in fit.values.items()}
     if fit.errors["inverse_nu"] > NOISY * fit.values["inverse_nu"]:
         fit = acceptable
     return fit._replace(errors={name: np.hypot(fit.errors[name], changes[name]) for name in changes})
+
+
+def forecast(fit: Fit, measured: Sequence[SizeValues]) -> list[dict[str, float]]:
+    """The statistical errors with these covariances, at the least favourable ω that `fit` allows.
+
+    Better data may drop more sizes. So there is one forecast for the usual number, and two for fewer.
+    """
+    usual, omega = usual_count(len(measured)), min(each["omega"] for each in fit.allowed)
+    counts = {max(usual - fewer, min(usual, LEAST_SIZES + 1)) for fewer in range(3)}
+    counts.add(len(fit.sizes))
+    return [_at_omega(measured[-count:], omega, {}, fit.ansatz).errors for count in sorted(counts)]

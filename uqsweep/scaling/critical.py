@@ -27,6 +27,15 @@ from uqsweep.scaling.landmarks import crossing, where_binder_is
 
 WORST_MISFIT = 3  # χ² per value. Of 9 values, chance gives that once in 700 times
 CLEAR = 2.5  # standard errors by which a slope, or 1/ν, must exceed 0 for its logarithm or inverse to serve
+ESTIMATES = {
+    "beta_c": "critical inverse temperature",
+    "temperature_c": "critical temperature",
+    "nu": "exponent ν of the correlation length",
+    "gamma_over_nu": "exponent γ/ν of the susceptibility",
+    "beta_over_nu": "exponent β/ν of the order parameter",
+    "binder_c": "critical Binder cumulant",
+    "omega": "exponent ω of the leading correction",
+}
 
 
 class CriticalPoint(NamedTuple):

@@ -62,7 +62,7 @@ def is_as_written(group: Node, status: Node) -> bool:
     Where xarray has written, it has moved `coordinates` from the group to the variables.
     """
     labels = group["attributes"].get("coordinates", "").split()
-    return has_dotted_keys(status) and ("beta" in labels or "temperature" in labels)
+    return has_dotted_keys(status) and not {"beta", "temperature", "model"}.isdisjoint(labels)
 
 
 def stored_chunks(status: Node) -> list[Index]:

@@ -10,6 +10,7 @@ KINDS = {
     "robustness": {"exact": "bounds:Robustness", "sampled": "sampled:SampledRobustness"},
     "exact": {"": "exact:Exact"},
     "simulate": {"": "simulate:Simulate"},
+    "critical": {"": "critical:Critical"},
     "dynamics": {"": "dynamics:Dynamics"},
 }
 

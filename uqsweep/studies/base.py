@@ -50,6 +50,8 @@ class Study(Settings):
 
     # Axes that a table may add to the grid, with their long names.
     own_axes: ClassVar[Mapping[str, str]] = {}
+    # Axes of the grid that it goes along by itself, each with what to give in its place.
+    found_axes: ClassVar[Mapping[str, str]] = {}
     # Settings that `by_size` may change, and that may differ between a store's points.
     run_settings: ClassVar[tuple[str, ...]] = ()
     # Changes (old, new) that refine stored results instead of invalidating them.

@@ -115,14 +115,16 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
     lacking = [name for name in inherited if name not in (*GRID_AXES, *further, *typed)]
     if "size" in inherited and "size" not in typed and any(model.graph for model in models):
         lacking.append("size")
-    table = {key: value for key, value in table.items() if key not in lacking}
+    if axis := min(cls.found_axes.keys() & typed, default=""):
+        raise InputError(f"the study chooses it itself; {cls.found_axes[axis]}", axis)
+    table = {key: value for key, value in table.items() if key not in (*lacking, *cls.found_axes)}
     _check_keys(table, cls, further)
     settings = {key: value for key, value in table.items() if key in cls.model_fields and key not in LABELS}
     settings = cls.implied_settings(table) | settings
 
     limit = MAX_SIMULATED_POINTS if issubclass(cls, RecordStudy) else MAX_POINTS
     axes = read_axes(table, [*cls.own_axes, *further], limit)
-    if not any(name in axes for name in THERMAL):
+    if not any(name in (*axes, *cls.found_axes) for name in THERMAL):
         raise InputError("is missing; give beta or temperature, here or under [grid]", "beta")
     with at("size"):
         sizes = parse_sizes(table["size"]) if "size" in table else [None]
@@ -145,7 +147,7 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
             labels = {"pair": name, "size": size}
             box = {dim: np.array([label]) for dim, label in labels.items() if label is not None}
             box |= {**axes, **own_axes}
-            if isinstance(study, RecordStudy):
+            if isinstance(study, RecordStudy) and not study.found_axes:
                 study = study.on_line(as_study_sees(box)["beta"])
             order = ["pair", *cls.own_axes, "size", *THERMAL, "h", "J", *further]
             sections.append(Section(study, {dim: box[dim] for dim in order if dim in box}))
@@ -167,7 +169,8 @@ def define(typed: Mapping[str, Any], grid: Mapping[str, Any], seed: int) -> Defi
 
 def known_keys(cls: type[Study]) -> list[str]:
     settings = ("pairs" if key == "pair" else key for key in cls.model_fields if key != "size")
-    return ["kind", "method", "by_size", *GRID_AXES, *cls.own_axes, *settings]
+    keys = ["kind", "method", "by_size", *GRID_AXES, *cls.own_axes, *settings]
+    return [key for key in keys if key.removeprefix("by_") not in cls.found_axes]
 
 
 def _check_keys(table: Mapping[str, Any], cls: type[Study], further: Sequence[str]) -> None:

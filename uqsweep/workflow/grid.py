@@ -89,8 +89,9 @@ class Grid:
         all_axes = self.axes | self.inner_axes
         found = {dim: Coordinate(long_names[dim], (dim,), values) for dim, values in all_axes.items()}
         thermal, other = ("beta", "temperature") if "beta" in self.axes else ("temperature", "beta")
-        with np.errstate(divide="ignore", over="ignore"):
-            found[other] = Coordinate(long_names[other], (thermal,), 1 / self.axes[thermal])
+        if thermal in self.axes:
+            with np.errstate(divide="ignore", over="ignore"):
+                found[other] = Coordinate(long_names[other], (thermal,), 1 / self.axes[thermal])
 
         labels = [dim for dim in LABELS if dim in self.axes]
         parts: dict[str, dict[tuple[int, ...], Any]] = {}

@@ -10,10 +10,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from uqsweep.analysis.notation import with_error
-from uqsweep.analysis.results import Origin
+from uqsweep.analysis.results import Origin, Results
 from uqsweep.analysis.scaling.loading import Plane, Source
 from uqsweep.analysis.scaling.planes import InTurn, in_turn
 from uqsweep.analysis.scaling.report import report, with_twin
+from uqsweep.analysis.scaling.searched import SearchedSource
 from uqsweep.errors import InputError
 from uqsweep.models.base import Floats
 from uqsweep.models.orders import OVERLAP, UNIFORM
@@ -52,7 +53,8 @@ def fss(
     store
         A store's directory, zip file or URL, or what `simulate`, `exact`, `run` or `open` returned.
     study
-        The name of a `simulate` or `exact` study with three sizes or more. The only study needs none.
+        The name of a `critical` study, or of a `simulate` or `exact` one with three sizes or more. The only
+        study needs none.
     *selection, where, **picks
         The points to use, as in `query`: `"size=16:"`, `where="converged"`, `size=slice(16, None)`.
     beta_c, nu, gamma_over_nu, beta_over_nu, binder_c
@@ -96,7 +98,13 @@ def fits(
         low, high = RANGES[name]
         if not (isinstance(value, Real) and low < value < high):
             raise InputError(f"must be a number between {low:g} and {high:.4g}, not {value!r}", name)
-    return in_turn(Source(store, study, words, picks), lambda plane: _fitted(plane, held))
+    return in_turn(_source(store, study, words, picks), lambda plane: _fitted(plane, held))
+
+
+def _source(store: Origin, study: str | None, words: Sequence[str], picks: Mapping[str, Any]) -> Source:
+    results = Results(store)
+    kind = results.study(results.parse(study, words, picks)[0]).attrs["kind"]
+    return (SearchedSource if kind == "critical" else Source)(store, study, words, picks)
 
 
 def _fitted(plane: Plane, held: Mapping[str, float]) -> xr.Dataset:
@@ -110,7 +118,7 @@ def _fitted(plane: Plane, held: Mapping[str, float]) -> xr.Dataset:
     notes = []
     if plane.pending:
         notes.append(f"{plane.pending:,} points are not computed yet")
-    if left_out := sorted(set(plane.data["size"].values.tolist()) - {each.size for each in point.measured}):
+    if left_out := sorted(set(plane.sizes) - {each.size for each in point.measured}):
         notes.append(f"left out, with no Binder cumulant near the critical point: sizes {left_out}")
     if point.fit.ansatz.logarithmic:
         notes.append("in four dimensions the known powers of ln L are divided out, and ω is a power of ln L")
@@ -194,7 +202,7 @@ def reweight(
     wanted = np.atleast_1d(beta)
     if wanted.dtype.kind not in "iuf" or wanted.ndim > 1 or not np.all(np.isfinite(wanted) & (wanted >= 0)):
         raise InputError("must be a number of 0 or more, or a list of them", "beta")
-    source = Source(store, study, selection, picks | {"where": where})
+    source = _source(store, study, selection, picks | {"where": where})
     result = in_turn(source, lambda plane: _reweighted(plane, wanted.astype(float))).combined()
     return result if np.ndim(beta) else result.squeeze("beta")
 

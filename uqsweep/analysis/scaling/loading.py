@@ -54,8 +54,8 @@ class Source:
         study, selection = results.parse(study, words, picks)
         self.data = data = select(results.study(study), selection)
         self.name, self.kind = name_of(data), data.attrs["kind"]
-        if self.kind not in ("simulate", "exact") or "size" not in data.dims:
-            raise InputError("needs to be a simulate or exact study with sizes", self.name)
+        if self.kind != "critical" and (self.kind not in ("simulate", "exact") or "size" not in data.dims):
+            raise InputError("needs to be a critical study, or a simulate or exact one with sizes", self.name)
         self.study = cast("Simulate | Exact", study_of(data))
         model = self.study.model
         if isinstance(model.model_at(None), MeanField):
@@ -63,7 +63,8 @@ class Source:
         if isinstance(model, Side) and model.changes:
             raise InputError(f"needs the grid's own parameters, but sets {min(model.changes)}", self.name)
 
-        self.thermal = "temperature" if "temperature" in data.dims else "beta"
+        is_in_beta = "beta" in data.dims or "beta" in (getattr(self.study, "search", None) or ())
+        self.thermal = "beta" if is_in_beta else "temperature"
         axes = {
             str(dim): data[dim].values.tolist()
             for dim in data.status.dims
@@ -71,13 +72,16 @@ class Source:
         }
         self.planes, self.left_out, lattice = [], Counter[str](), model.lattice_at(None)
         for values in itertools.product(*axes.values()):
-            plane = Plane(self, dict(zip(axes, values, strict=True)))
+            plane = self.plane_at(dict(zip(axes, values, strict=True)))
             if reason := why_no_transition(lattice, plane.couplings):
                 self.left_out[reason] += 1
             else:
                 self.planes.append(plane)
-        if not self.planes:
+        if not self.planes and (self.kind != "critical" or not self.left_out):
             raise InputError("; ".join(self.left_out) or "no point is selected", self.name)
+
+    def plane_at(self, place: dict[str, float]) -> "Plane":
+        return Plane(self, place)
 
     @cached_property
     def records(self) -> dict[tuple[float, ...], list[Record]]:
@@ -128,6 +132,10 @@ class Plane:
         names = [name for name in (*AVERAGED, "samples_done", "record") if name in data]
         inner = [dim for dim in data.dims if dim not in data["status"].dims]
         return load(data.drop_dims(inner).sel(self.place), names)
+
+    @property
+    def sizes(self) -> list[int]:
+        return self.data["size"].values.tolist()
 
     @property
     def pending(self) -> int:

@@ -17,6 +17,8 @@ class InTurn(NamedTuple):
 
     def combined(self) -> xr.Dataset:
         """With a dimension for each of `axes`. A plane that has no result is NaN."""
+        if not self.results:
+            raise InputError("\n".join(self.notes))
         first, notes = self.results[0], "\n".join(self.notes)
         if not self.axes:
             return first.assign_attrs(notes=notes)
@@ -49,7 +51,8 @@ class InTurn(NamedTuple):
 @threadpool_limits.wrap(1)  # the matrices are too small to gain from threads
 def in_turn(source: Source, analyse: Callable[[Plane], xr.Dataset]) -> InTurn:
     """A plane that is refused leaves a note, unless all are."""
-    values = {name: sorted({plane.place[name] for plane in source.planes}) for name in source.planes[0].place}
+    names = [name for plane in source.planes[:1] for name in plane.place]
+    values = {name: sorted({plane.place[name] for plane in source.planes}) for name in names}
     axes = {name: each for name, each in values.items() if len(each) > 1}
     results, notes = [], []
     for plane in source.planes:
@@ -60,7 +63,7 @@ def in_turn(source: Source, analyse: Callable[[Plane], xr.Dataset]) -> InTurn:
             remarks = [error.reason]
         place = ", ".join(f"{name} = {plane.place[name]:g}" for name in axes)
         notes += [f"at {place}: {each}" if place else each for each in remarks]
-    if not results:
+    if not results and source.kind != "critical":  # there, that is an answer
         raise InputError("\n".join(notes), source.name)
     notes += [
         f"left out {count:,} of the grid's sets of parameters: {why}"

@@ -10,19 +10,10 @@ import xarray as xr
 from uqsweep.analysis.scaling.collapse import with_collapse
 from uqsweep.models.base import Floats
 from uqsweep.scaling.corrections import CUMULANT, LOG_SLOPE, LOG_SQUARE, Fit
-from uqsweep.scaling.critical import CriticalPoint
+from uqsweep.scaling.critical import ESTIMATES, CriticalPoint
 from uqsweep.scaling.curves import BINDER, RELATIVE_LENGTH, Curves, with_spread
 from uqsweep.scaling.landmarks import crossing, peak
 
-ESTIMATES = {
-    "beta_c": "critical inverse temperature",
-    "temperature_c": "critical temperature",
-    "nu": "exponent ν of the correlation length",
-    "gamma_over_nu": "exponent γ/ν of the susceptibility",
-    "beta_over_nu": "exponent β/ν of the order parameter",
-    "binder_c": "critical Binder cumulant",
-    "omega": "exponent ω of the leading correction",
-}
 CURVES = (
     *(BINDER, "order_parameter", "order_susceptibility", "specific_heat"),
     *("binder", "abs_magnetization", "susceptibility", "abs_susceptibility"),
