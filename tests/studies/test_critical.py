@@ -9,6 +9,9 @@ from matplotlib.figure import Figure
 
 import uqsweep
 from uqsweep.cli import exit_status
+from uqsweep.studies.critical.effort import repeated_windows
+from uqsweep.studies.critical.profiles import Profile
+from uqsweep.studies.critical.runs import METROPOLIS, Request, Run
 from uqsweep.studies.critical.variables import CONTINUOUS, FIRST_ORDER, NONE, Ending
 
 BETA_C = math.asinh(1) / 2
@@ -120,10 +123,35 @@ def test_a_stored_search_with_disorder_goes_on_to_a_tighter_precision(tmp_path):
 
     loose = run(0.1)
     tight, count = run(0.9 * loose.beta_c_err.item()), loose.run_record.count().item()
-    assert tight.converged and tight.beta_c_err < loose.beta_c_err
+    assert tight.ending == Ending.SMALL_SIZES and tight.beta_c_err < loose.beta_c_err
     assert z(tight, "beta_c", 0.2857447) < 4  # the published value for a fifth of the sites empty
     assert np.array_equal(tight.run_record[:count], loose.run_record[:count])
     assert uqsweep.fss(tmp_path / "store.zarr").beta_c_err.item() == pytest.approx(tight.beta_c_err.item())
+
+
+def test_a_low_critical_cumulant_near_the_cold_end_is_not_missed():
+    search = {"temperature": [4.45, 8]}
+    found = uqsweep.critical("ising_3d", boundary="free", search=search, precision=LOOSE)
+    assert found.transition == CONTINUOUS and z(found, "beta_c", 0.2216546) < 4
+
+
+def test_small_sizes_are_not_trusted():
+    with pytest.warns(uqsweep.ConvergenceWarning, match="raise max_size"):
+        found = uqsweep.critical("ising_2d", max_size=8, precision=LOOSE)
+    assert found.transition == CONTINUOUS and found.beta_c_err <= 0.01 and not found.converged
+
+
+def test_a_window_can_be_repeated_without_end():
+    def run_at(beta):
+        return Run(0, 4, beta, {}, {"converged": True, "energy": -beta})
+
+    runs = [run_at(1.0), run_at(1.5)]
+    profile, blank = Profile(runs, 16, None), Request(4, (), METROPOLIS, "uniform")
+    for _ in range(100):
+        (request,) = repeated_windows({4: blank}, [profile], {}, runs, 1.0)
+        assert request.betas == pytest.approx([1, 1.5], abs=0.01)
+        runs += map(run_at, request.betas)
+    assert len({run.beta for run in runs}) == len(runs)
 
 
 def test_a_cap_leaves_it_undecided():

@@ -124,7 +124,8 @@ def _phase(order: str) -> str:
 
 def _shade(ax: Axes, at: Any, temperature: Any, phase: str, colour: str) -> None:
     ax.fill_between(at, 0, temperature, color=colour, alpha=0.18, linewidth=0)
-    middle = np.average(at, weights=temperature**2)
+    even = np.linspace(at[0], at[-1])
+    middle = np.average(even, weights=np.interp(even, at, temperature) ** 2)
     ax.text(middle, 0.42 * np.interp(middle, at, temperature), phase, color=colour, ha="center", va="center")
 
 
@@ -157,4 +158,4 @@ def _mark_blanks(ax: Axes, line: Dataset, x: str) -> None:
         if (own := line["ending"].values == ending).any():
             heights = line[end].values[own] if end else np.zeros(own.sum())
             look: dict[str, Any] = {"marker": marker, "linestyle": "", "color": style.GREY, "clip_on": False}
-            ax.plot(line[x].values[own], heights, label=label, **look)
+            ax.plot(line[x].values[own], heights, label=label, markersize=8, zorder=3, **look)

@@ -17,7 +17,7 @@ from uqsweep.scaling.corrections import LEAST_SIZES
 from uqsweep.studies.base import Axes, Coordinate, Point, Points, Recipe, RecordStudy, Variable
 from uqsweep.studies.critical.problem import COLDEST, EVERY_PERIOD, MOST_SPINS, Problem
 from uqsweep.studies.critical.runs import ALGORITHMS
-from uqsweep.studies.critical.search import DEFAULT_PRECISION, Search
+from uqsweep.studies.critical.search import DEFAULT_PRECISION, Search, goals_of
 from uqsweep.studies.critical.variables import (
     MAX_RUNS,
     NONE,
@@ -149,11 +149,10 @@ class Critical(RecordStudy):
                 raise InputError(reason, "search")
             for order in problem.orders:
                 if len(sizes := problem.sizes(order)) < LEAST_SIZES:
-                    limit = "max_size" if self.max_size else "model"
-                    reason = (
-                        f"scaling needs {LEAST_SIZES} sizes of up to {MOST_SPINS:,} spins, and has {sizes}"
-                    )
-                    raise InputError(reason, limit)
+                    reason = f"scaling needs {LEAST_SIZES} sizes, and {order} order has only {sizes}"
+                    if self.max_size:
+                        raise InputError(reason, "max_size")
+                    raise InputError(f"{reason} within {MOST_SPINS:,} spins", "model")
 
     def describe(self) -> str:
         goals = ", ".join(f"{name} ± {error:g}" for name, error in (self.precision or {}).items())
@@ -172,7 +171,7 @@ class Critical(RecordStudy):
         return is_longer | (new["converged"].astype(bool) & ~old["converged"].astype(bool))
 
     def rejudged(self, values: Mapping[str, NDArray[Any]]) -> Mapping[str, NDArray[Any]]:
-        goals = self.precision or {"beta_c": DEFAULT_PRECISION * values["beta_c"]}
+        goals = goals_of(self.precision, values["beta_c"])
         falls_short = np.any([values[f"{name}_err"] > goal for name, goal in goals.items()], axis=0)
         ending = np.where(falls_short, Ending.IMPRECISE, values["ending"])
         return {"ending": ending, "converged": ending < Ending.IMPRECISE}

@@ -19,6 +19,7 @@ LONGEST_RUN = 16.0  # work, from which a size's share is cut into runs that seve
 MOST_PIECES = 4
 # Changes of the Binder cumulant: within which a run counts as at β_c, and between interpolated runs.
 NEAR, SPACING = 0.004, 0.06
+LEAST_STEP = 1e-12  # between two runs' β, relative: well above rounding
 MARGIN = 8  # about the allowance of a run, in units of the work that it is expected to take
 
 BySize = Mapping[int, Sequence[Run]]
@@ -73,7 +74,7 @@ def _further(
     for wanted in near:
         step = tolerance
         while (beta := rounded(wanted, step)) in taken:
-            step, wanted = step / 2, wanted + step / 16
+            step, wanted = max(step / 2, LEAST_STEP * wanted), wanted + step / 16
         taken.add(beta)
         betas.append(beta)
     closest = sorted((run for run in own if run.is_sound), key=lambda run: abs(run.beta - near[0]))

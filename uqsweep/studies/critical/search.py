@@ -6,6 +6,7 @@ passes through every run of a looser one.
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from uqsweep.sampling.records import Record
 from uqsweep.scaling.curves import SizedModel
 from uqsweep.studies.critical.effort import MARGIN, longer_runs, repeated_windows
 from uqsweep.studies.critical.problem import EVERY_PERIOD, Problem, rounded
-from uqsweep.studies.critical.profiles import CLEAR, DISORDERED, HALFWAY, ORDERED, Profile, level_of
+from uqsweep.studies.critical.profiles import CLEAR, DISORDERED, ORDERED, Profile, level_of
 from uqsweep.studies.critical.review import Review
 from uqsweep.studies.critical.runs import METROPOLIS, TEMPERING, WOLFF, Course, Request, Run, simulate
 from uqsweep.studies.critical.variables import CONTINUOUS, FIRST_ORDER, MAX_RUNS, NONE, Ending
@@ -91,11 +92,11 @@ class Search:
             # An error may be small by luck. So the one before it must have promised the precision too.
             if (
                 before["transition"] == self.found["transition"] != NONE
-                and self._is_trusted(not sizes)
+                and (self._is_trusted or (not sizes and self._is_fitted))
                 and _meets(self.found, precision, 1)
                 and _meets(before, precision, math.sqrt(spent / self.spent))
             ):
-                return Ending.PRECISE
+                return Ending.PRECISE if self._is_trusted else Ending.SMALL_SIZES
 
     def _simulate(self, requests: Sequence[Request]) -> Course[list[Run]]:
         count = sum(len(each.betas) for each in requests)
@@ -140,7 +141,7 @@ class Search:
         if not (self.found["transition"] or self._may_cross()):
             return True
         share = TO_FIND
-        if self.found["transition"] and self._is_trusted(False):
+        if self.found["transition"] and self._is_trusted:
             needs_reach = self.found["work"][-1] > self.found["work"][:-1].sum()
             share = TO_EXTEND if needs_reach or self.found["has_misfit"] else TO_REFINE
         return len(self.profiles[-1].window) * self._cost_of(size) <= share * self.spent
@@ -239,13 +240,18 @@ class Search:
         ):
             self.found = {"transition": NONE}
 
-    def _is_trusted(self, is_last_size: bool) -> bool:
-        """Whether the transition rests on enough sizes, among which is the largest."""
+    @property
+    def _is_fitted(self) -> bool:
+        """Whether the largest size bears out a continuous transition, and is in its fit."""
+        return self.found["sizes"][-1] == self.profiles[-1].size and self._may_cross()
+
+    @property
+    def _is_trusted(self) -> bool:
+        """Whether the transition rests on enough sizes. Small ones can hide a crossover."""
         if self.found["transition"] == FIRST_ORDER:
             return True
-        sizes, last = self.found["sizes"], self.profiles[-1]
-        is_large = last.n_spins >= TRUSTED_SPINS and len(sizes) >= TRUSTED_SIZES
-        return sizes[-1] == last.size and (is_large or is_last_size) and self._may_cross()
+        is_large = self.profiles[-1].n_spins >= TRUSTED_SPINS and len(self.found["sizes"]) >= TRUSTED_SIZES
+        return is_large and self._is_fitted
 
     @property
     def _smaller(self) -> Profile:
@@ -257,8 +263,8 @@ class Search:
         last, smaller = self.profiles[-1], self._smaller
         level, gain = last.level[last.top], last.level[last.top] - smaller.level[smaller.top]
         clear = CLEAR * math.sqrt(last.error[last.top] ** 2 + smaller.error[smaller.top] ** 2)
-        gains_order = level > DISORDERED and gain > (-clear if level > HALFWAY else clear)
-        return (last.is_ordered or gains_order) and not last.is_ordered_at(self.problem.range[0], smaller)
+        keeps_order = level > DISORDERED and gain > -clear  # U* may be low, as with free sides
+        return (last.is_ordered or keeps_order) and not last.is_ordered_at(self.problem.range[0], smaller)
 
     def _without_transition(self, is_last_size: bool) -> Ending | None:
         """The ending, if sizes that are large enough have shown that order neither comes nor goes."""
@@ -280,7 +286,12 @@ class Search:
         return self.profiles[:SCANNED_SIZES][-1].swings if self.profiles else []
 
 
+def goals_of(precision: Mapping[str, float] | None, beta_c: Any) -> Mapping[str, Any]:
+    """The errors to reach, by estimate."""
+    return precision or {"beta_c": DEFAULT_PRECISION * beta_c}
+
+
 def _meets(found: Record, precision: Mapping[str, float] | None, factor: float) -> bool:
     """Whether its errors would, times this factor. A first-order transition has no exponents to meet it."""
-    goals = precision or {"beta_c": DEFAULT_PRECISION * found["values"]["beta_c"]}
+    goals = goals_of(precision, found["values"]["beta_c"])
     return all(factor * found["errors"].get(name, 0) <= goal for name, goal in goals.items())

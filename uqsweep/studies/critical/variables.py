@@ -23,9 +23,10 @@ class Ending(IntEnum):
     IMPOSSIBLE = 1  # `why_no_transition` gives a reason
     NEVER_ORDERED = 2
     ALWAYS_ORDERED = 3
-    IMPRECISE = 4  # the errors exceed `precision`, or the sizes are too few to trust them
+    IMPRECISE = 4  # the errors exceed `precision`, or the cap came before enough sizes
     UNDECIDED = 5
     OTHER_ORDER = 6  # the specific heat grows with size, but the order that was measured does not
+    SMALL_SIZES = 7  # the errors meet `precision`, but `max_size` leaves too few sizes to trust them
 
 
 REMARKS = {
@@ -33,8 +34,11 @@ REMARKS = {
     Ending.NEVER_ORDERED: "no transition: no order appears in the range",
     Ending.ALWAYS_ORDERED: "no transition: ordered over the whole range",
     Ending.IMPRECISE: "not converged, stopped short of the precision: raise max_seconds",
-    Ending.UNDECIDED: "not converged, a transition is neither found nor excluded: raise max_seconds",
+    Ending.UNDECIDED: (
+        "not converged, a transition is neither found nor excluded: raise max_seconds or max_size"
+    ),
     Ending.OTHER_ORDER: "not converged, the specific heat grows with size: another order may set in",
+    Ending.SMALL_SIZES: "not converged, the sizes are too small for the errors to be trusted: raise max_size",
 }
 
 
