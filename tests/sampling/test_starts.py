@@ -144,3 +144,17 @@ def test_a_small_lasting_difference_between_the_starts_shows():
     assert diagnostics._memory(cells) < 3
     cells[:, 1::2] += 0.5
     assert diagnostics._memory(cells) > 5
+
+
+def test_ground_states_that_no_flip_connects_are_flagged():
+    strip = {"lattice": "kagome", "boundary": ["free", "periodic"], "aspect": [1, 6], "size": 2, "J": -1}
+    run = uqsweep.simulate("ising", **strip, beta=[3, 26], max_sweeps=40000)
+    assert run.converged.values.tolist() == [True, False]
+
+
+def test_errors_allow_for_excitations_that_change_the_order_only_in_pairs():
+    strip = {"lattice": "triangular", "boundary": ["periodic", "free"], "aspect": [1, 2], "size": 3}
+    point = {"J": -1, "J3": 0.5, "h": 3.24, "beta": 21, "order": "three_sublattice"}
+    run, truth = uqsweep.simulate("ising", **strip, **point, **RUN), uqsweep.exact("ising", **strip, **point)
+    assert run.converged and truth.order_susceptibility > 1e-9
+    assert abs(run.order_susceptibility - truth.order_susceptibility) < 3 * run.order_susceptibility_err

@@ -63,6 +63,8 @@ class Measurement:
         searching = not hamiltonian.is_plain and replicas >= stopping.SEARCHING_REPLICAS
         if searching and self.found.memory > stopping.MAX_DRIFT:
             return Flaw.DRIFTING
+        if searching and self.found.persistence > stopping.MAX_DRIFT:
+            return Flaw.STUCK if sweeps >= stopping.STUCK_SWEEPS else Flaw.SHORT
         ferromagnet = hamiltonian.is_plain and hamiltonian.is_ferromagnetic
         if self.found.events == 0 and ferromagnet and not self.tally.began_saturated:
             return Flaw.STUCK  # frozen, but not in the ground state

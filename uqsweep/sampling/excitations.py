@@ -94,13 +94,15 @@ def may_hide_valleys(hamiltonian: Hamiltonian) -> bool:
 
 
 def _both_ways(classes: Classes, order: str) -> list[Excitation]:
+    # O is a length, so excitations that leave it alone one at a time may change it in pairs.
+    in_pairs = 2 * classes.weight.clip(max=1) ** 0.5
     return [
         Excitation(
             magnetization=sign * 2 * math.ceil(classes.changes["M"][row] / 2),
             bonds=sign * classes.changes["bonds"][row],
             weight=MARGIN * classes.weight[row],
             lifetime=classes.lifetime[row],
-            order=sign * classes.changes[order][row],
+            order=sign * max(classes.changes[order][row], in_pairs[row]),
             energy=classes.energy[row],
             least_weight=classes.least_weight[row],
         )

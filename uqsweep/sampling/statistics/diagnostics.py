@@ -24,6 +24,7 @@ class Diagnostics(NamedTuple):
     events: float  # effective samples over kurtosis: for a nearly frozen chain, the excitations seen
     block: float  # the sweeps in a block of the jackknife
     memory: float  # how far the even replicas lie from the odd ones, which start apart, in standard errors
+    persistence: float  # how well a replica's start foretells its end, in standard errors
 
 
 @kernel
@@ -100,15 +101,28 @@ def _memory(cells: Floats) -> float:
 
 
 @kernel
+def _persistence(cells: Floats) -> float:
+    """The correlation over replicas between their first and last thirds, times √replicas.
+
+    Replicas that mix quickly, each within a part of the states that it never leaves, pass every other test.
+    """
+    third, replicas = len(cells) // 3, cells.shape[1]
+    early, late = cells[:third].sum(axis=0), cells[len(cells) - third :].sum(axis=0)
+    early, late = early - early.mean(), late - late.mean()
+    scale = math.sqrt((early**2).sum() * (late**2).sum() / replicas)
+    return (early * late).sum() / scale if scale else 0.0
+
+
+@kernel
 def _series(
     sums: Floats, total: Floats, sweeps: int, column: int, centre: float
-) -> tuple[float, float, float, float, float]:
-    """The autocorrelation time, R-hat, drift, events and memory of the series that begins at `column`."""
+) -> tuple[float, float, float, float, float, float]:
+    """τ, R-hat, drift, events, memory and persistence of the series that begins at `column`."""
     count, length = sweeps * sums.shape[2], bin_length(sweeps, len(sums))
     mean, square = total[column] / count, total[column + 1] / count
     variance = square - mean * mean
     if variance <= (FROZEN * centre) ** 2:
-        return 0.5, 1.0, 0.0, 0.0, 0.0
+        return 0.5, 1.0, 0.0, 0.0, 0.0, 0.0
     cube, fourth = total[column + 2] / count, total[column + 3] / count
     central_fourth = fourth + mean * (mean * (6 * square - 3 * mean * mean) - 4 * cube)
     kurtosis = max(central_fourth / variance**2, 1.0)
@@ -124,7 +138,8 @@ def _series(
     share = rows * length / sweeps
     drift = abs(early) / math.sqrt(spread * share * (1 - share)) if rows else 0.0
     events = count / (2 * tau) / kurtosis
-    return tau, _split_rhat(cells, length, sweeps, variance), drift, events, _memory(cells)
+    rhat = _split_rhat(cells, length, sweeps, variance)
+    return tau, rhat, drift, events, _memory(cells), _persistence(cells)
 
 
 def diagnose(sums: Floats, centre: Floats, sweeps: int, order: int) -> Diagnostics:
@@ -137,8 +152,15 @@ def diagnose(sums: Floats, centre: Floats, sweeps: int, order: int) -> Diagnosti
         first_column(n): each for n, each in enumerate(centre[CENTRES:])
     }
     found = {column: _series(sums, total, sweeps, column, each) for column, each in centres.items()}
-    taus, rhats, drifts, events, memories = zip(*found.values(), strict=True)
+    taus, rhats, drifts, events, memories, persistences = zip(*found.values(), strict=True)
     block = min(sweeps, length * bins_per_block(-(-sweeps // length), sums.shape[2]))
     return Diagnostics(
-        found[order][0], max(*taus, 0.5), max(rhats), max(drifts), min(events), block, max(memories)
+        tau_int=found[order][0],
+        slowest=max(*taus, 0.5),
+        rhat=max(rhats),
+        drift=max(drifts),
+        events=min(events),
+        block=block,
+        memory=max(memories),
+        persistence=max(persistences),
     )
