@@ -16,9 +16,22 @@ from uqsweep.solutions.finite.elimination import moments, overlap
 FREE_CHAIN = {"model": "ising", "lattice": "chain", "boundary": "free"}
 
 
-def exact(lattice, **settings):
+def table_of(lattice):
     keys = {"lattice": lattice.name, "boundary": lattice.boundary or None, "aspect": lattice.aspect or None}
-    return uqsweep.exact({"model": "ising"} | keys, size=lattice.size, **settings)
+    return {"model": "ising"} | keys
+
+
+def exact(lattice, **settings):
+    return uqsweep.exact(table_of(lattice), size=lattice.size, **settings)
+
+
+def lacks_its_vacancies(lattice, point):
+    couplings = {name: value for name, value in point.items() if name != "beta"}
+    drawn = (
+        uqsweep.couplings(table_of(lattice), size=lattice.size, sample=each, seed=3, **couplings)
+        for each in range(6)
+    )
+    return point.get("vacancies") and all(each.occupied.all() for each in drawn)
 
 
 def assert_matches_enumeration(lattice, point, order=None, names=None):
@@ -32,7 +45,11 @@ def assert_matches_enumeration(lattice, point, order=None, names=None):
                 if power == 2:
                     found, true = np.nan_to_num(found), np.nan_to_num(true)
                 np.testing.assert_allclose(found**power, true**power, 1e-8, 1e-11, err_msg=name)
-    assert run.energy_err == pytest.approx(own["energy"].std(ddof=1) / math.sqrt(6), abs=1e-12)
+    scatter = own["energy"].std(ddof=1) / math.sqrt(6)
+    if lacks_its_vacancies(lattice, point):  # the error then allows for those that were expected
+        assert run.energy_err > 1.1 * scatter
+    else:
+        assert run.energy_err == pytest.approx(scatter, abs=1e-12)
     assert run.samples_done == 6
 
 
